@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# What the scripts share. Each need_* function does nothing when its need is already met.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+VENV=$ROOT/build/venv
+cd "$ROOT"
+mkdir -p build
+export PATH=$VENV/bin:$PATH:/usr/local/go/bin
+
+die() {
+    echo "dev: $*" >&2
+    exit 1
+}
+
+# Shows a command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        echo "$output" >&2
+        return 1
+    }
+}
+
+# need_packages DEBIAN_PACKAGE...
+need_packages() {
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600)
+    command -v dpkg-query >/dev/null ||
+        die "this is not Debian or Ubuntu: install the equivalents of '$*' and use CMake directly"
+    for package; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    echo "Installing ${missing[*]}"
+    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    quietly "${apt[@]}" update
+    quietly "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+}
+
+# need_pip NAME FILE PIP_ARGUMENT...: installs into the venv, again whenever FILE changes.
+need_pip() {
+    local stamp=$VENV/$1.installed file=$2
+    cmp -s "$file" "$stamp" && return
+    if [[ ! -x $VENV/bin/pip ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
+        python3 -m venv "$VENV"
+        hash -r
+    fi
+    echo "Installing $file into build/venv"
+    quietly "$VENV/bin/pip" install "${@:3}"
+    cp "$file" "$stamp"
+}
+
+# The venv, with the Python binding.
+need_binding() {
+    need_pip binding bindings/python/pyproject.toml -e bindings/python
+}
+
+# The venv, with the Python binding and the test tools.
+need_python() {
+    need_pip tests tests/requirements.txt -r tests/requirements.txt
+    [[ ! -f bindings/python/pyproject.toml ]] || need_binding
+}
+
+# Everything that tests/harness starts. Debian's zookeeper package adds only a system service to
+# these jars.
+need_servers() {
+    need_packages redis-server libzookeeper-java libslf4j-java default-jre-headless openssl
+}
+
+# Current Redis and Valkey, from conda-forge, in build/servers/{redis,valkey}/bin.
+need_current_servers() {
+    local name
+    for name in redis valkey; do
+        [[ -x build/servers/$name/bin/$name-server ]] && continue
+        command -v micromamba >/dev/null || die "install micromamba, which fetches current $name"
+        echo "Installing current $name into build/servers"
+        quietly micromamba create -y -p "$ROOT/build/servers/$name" -c conda-forge "$name-server"
+    done
+}
+
+build_folder() {
+    if [[ $1 == release ]]; then echo "$ROOT/build"; else echo "$ROOT/build/$1"; fi
+}
+
+# need_build release|asan|tsan [TARGET...]
+need_build() {
+    local folder options
+    case $1 in
+    release) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;
+    asan) options=(-DCMAKE_BUILD_TYPE=Debug '-DDLOCK_SANITIZE=address,undefined') ;;
+    tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DDLOCK_SANITIZE=thread) ;;
+    *) die "there is no build '$1': choose release, asan or tsan" ;;
+    esac
+    folder=$(build_folder "$1")
+    need_packages build-essential cmake ninja-build pkg-config libnng-dev libhiredis-dev \
+        libzookeeper-mt-dev libprotobuf-c-dev protobuf-c-compiler libuv1-dev libssl-dev \
+        libjansson-dev uthash-dev libcmocka-dev
+    # A folder that plain CMake has configured keeps its generator.
+    CMAKE_GENERATOR=Ninja quietly cmake -B "$folder" "${options[@]}" -DDLOCK_TESTS=ON \
+        -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+    quietly cmake --build "$folder" -j "$(nproc)" ${2:+--target "${@:2}"}
+}
+
+# run_pytest WORKERS FOLDER [PYTEST_ARGUMENT...]: a path among the arguments replaces FOLDER.
+run_pytest() {
+    pytest -c pyproject.toml -n "$1" -o "testpaths=$2" "${@:3}"
+}
+
+# sources REGEX [FILE...]: the matching files among those given, or in the whole checkout.
+sources() {
+    local file
+    git ls-files --cached --others --exclude-standard -- "${@:2}" | while read -r file; do
+        if [[ $file =~ $1 && -f $file ]]; then echo "$file"; fi
+    done
+}

@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# clang-format and clang-tidy.
+needs() {
+    need_packages git clang clang-format clang-tidy
+    need_build release
+}
+
+run() {
+    local status=0
+    sources '\.[ch]$' "$@" | xargs -r clang-format --dry-run --Werror || status=1
+    sources '\.c$' "$@" | xargs -r -n 4 -P "$(nproc)" clang-tidy --quiet -p build \
+        --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument 2>&1 |
+        sed '/ generated\.$/d' || status=1
+    return "$status"
+}

@@ -1,0 +1,247 @@
+"""A loopback TCP proxy that breaks connections the ways that networks do.
+
+A fault lasts until `heal`, and also meets new connections unless `new=False`. It can be limited
+to the connections made by some processes (`only=[pid]`), or by all others (`spare=[pid]`).
+"""
+
+import asyncio
+import contextlib
+import functools
+import os
+import socket
+import struct
+import threading
+from pathlib import Path
+
+from .process import HOST, Closing, free_port
+from .waiting import PATIENCE
+
+
+@functools.cache
+def _loop():
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True, name="proxy").start()
+    return loop
+
+
+def _run(coroutine):
+    return asyncio.run_coroutine_threadsafe(coroutine, _loop()).result(PATIENCE)
+
+
+def _on_loop(method):
+    @functools.wraps(method)
+    def call(*args, **kwargs):
+        async def run():
+            return method(*args, **kwargs)
+
+        return _run(run())
+
+    return call
+
+
+def _sockets_of(pids):
+    """The local ports of these processes' TCP connections."""
+    links = set()
+    for pid in pids:
+        for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+            with contextlib.suppress(OSError):
+                links.add(os.readlink(descriptor))
+    tables = "".join(table.read_text() for table in Path("/proc/net").glob("tcp*"))
+    rows = (line.split() for line in tables.splitlines())
+    return {int(row[1][-4:], 16) for row in rows if f"socket:[{row[9]}]" in links}
+
+
+class _End(asyncio.Protocol):
+    """One socket of a connection, and the fate of what is read from it."""
+
+    def __init__(self, proxy):
+        self.proxy = proxy
+        self.transport = None
+        self.other = None
+        self.backlog = []  # Chunks not yet passed on; None stands for the close.
+        self.holding = False
+        self.dropping = False
+        self.filter = None
+        self.received = 0
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def data_received(self, data):
+        self.received += len(data)
+        self._arrive(self.filter(data) if self.filter else data)
+
+    def connection_lost(self, _):
+        self._arrive(None)
+
+    def _arrive(self, chunk):
+        if not self.dropping:
+            self.backlog.append(chunk)
+            if self.proxy.delay_seconds:
+                _loop().call_later(self.proxy.delay_seconds, self.flush, 1)
+            else:
+                self.flush()
+
+    def flush(self, most=None):
+        if self.holding or self.other.transport is None:
+            return
+        chunks = self.backlog[:most]
+        del self.backlog[:most]
+        for chunk in chunks:
+            if chunk is None:
+                self.other.transport.close()
+            elif not self.other.transport.is_closing():
+                self.other.transport.write(chunk)
+
+    @property
+    def open(self):
+        return self.transport is not None and not self.transport.is_closing()
+
+    def reset(self):
+        if self.open:
+            sock = self.transport.get_extra_info("socket")
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.transport.abort()
+
+
+class _Connection(_End):
+    """The client's end. `other` is the server's."""
+
+    def connection_made(self, transport):
+        self.transport = transport
+        self.other = _End(self.proxy)
+        self.other.other = self
+        self.client_port = (transport.get_extra_info("peername") or (None, 0))[1]
+        self.proxy._admit(self)
+        if self.open and not self.dropping:
+            self._connecting = _loop().create_task(self._connect())
+
+    async def _connect(self):
+        try:
+            await _loop().create_connection(lambda: self.other, HOST, self.proxy.target_port)
+        except OSError:
+            self.reset()
+        else:
+            self.flush()
+
+    def reset_both(self):
+        self.reset()
+        self.other.reset()
+
+
+class Proxy(Closing):
+    def __init__(self, target_port):
+        self.target_port = target_port
+        self.port = free_port()
+        self.address = f"{HOST}:{self.port}"
+        self.delay_seconds = 0
+        self._connections = []
+        self._faults = []
+        self._server = _run(_loop().create_server(lambda: _Connection(self), HOST, self.port))
+
+    def _admit(self, connection):
+        self._connections.append(connection)
+        for fault in self._faults:
+            fault([connection])
+
+    @_on_loop
+    def _inflict(self, harm, new=True, only=None, spare=None):
+        def fault(connections):
+            pids = spare if only is None else only
+            ports = _sockets_of(pids) if pids else ()
+            for connection in connections:
+                if (connection.client_port in ports) == (only is not None):
+                    harm(connection)
+
+        fault(self._connections)
+        if new:
+            self._faults.append(fault)
+
+    def cut(self, **which):
+        """Resets connections."""
+        self._inflict(_Connection.reset_both, **which)
+
+    def blackhole(self, **which):
+        """Connections go silent for good, even after `heal`; neither end sees a close."""
+
+        def harm(connection):
+            connection.dropping = connection.other.dropping = True
+
+        self._inflict(harm, **which)
+
+    def hold(self, requests=True, replies=True, **which):
+        """Keeps traffic back until `heal` delivers it, as TCP does across a partition."""
+
+        def harm(connection):
+            connection.holding |= requests
+            connection.other.holding |= replies
+
+        self._inflict(harm, **which)
+
+    def drop_replies(self, **which):
+        """Requests arrive and replies do not. `heal` resets these connections."""
+        self._inflict(lambda connection: setattr(connection.other, "dropping", True), **which)
+
+    def filter_replies(self, edit, **which):
+        """Passes each chunk from the server through `edit(bytes) -> bytes`."""
+        self._inflict(lambda connection: setattr(connection.other, "filter", edit), **which)
+
+    @_on_loop
+    def strand(self):
+        """After `hold`: resets the clients and lets them reconnect, but keeps what they had sent.
+
+        `heal` then delivers those requests late, after their retries.
+        """
+        self._faults.clear()
+        for connection in self._connections:
+            connection.reset()
+
+    def delay(self, seconds):
+        """Adds this much in each direction."""
+        self.delay_seconds = seconds
+
+    def retarget(self, port):
+        """New connections go to another server."""
+        self.target_port = port
+
+    @_on_loop
+    def heal(self):
+        self._faults.clear()
+        self.delay_seconds = 0
+        for connection in self._connections:
+            if connection.other.dropping and not connection.dropping:
+                connection.reset_both()
+            for end in (connection, connection.other):
+                end.holding, end.filter = False, None
+                end.flush()
+
+    @_on_loop
+    def held_requests(self):
+        """What clients have sent and `hold` keeps back."""
+        return b"".join(chunk or b"" for each in self._connections for chunk in each.backlog)
+
+    @_on_loop
+    def traffic(self):
+        """Bytes read so far: (from clients, from the server)."""
+        return (
+            sum(each.received for each in self._connections),
+            sum(each.other.received for each in self._connections),
+        )
+
+    @_on_loop
+    def open_connections(self):
+        return sum(each.open for each in self._connections)
+
+    @_on_loop
+    def close(self):
+        self._server.close()
+        for connection in self._connections:
+            connection.reset_both()
+
+
+class Proxies(list, Closing):
+    """Several proxies as one: a fault called on the list is inflicted on each."""
+
+    def __getattr__(self, name):
+        method = getattr(Proxy, name)
+        return lambda *args, **kwargs: [method(proxy, *args, **kwargs) for proxy in self]
