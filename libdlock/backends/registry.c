@@ -1,0 +1,19 @@
+#include "backends/registry.h"
+
+static const struct {
+    enum scheme scheme;
+    enum layout layout;
+    backend_open_fn *open;
+} backends[] = {
+    {SCHEME_LOCAL, LAYOUT_OWN, NULL},
+};
+
+int backend_open(struct backend **backend, struct io *io, const struct address *address,
+                 dlock_error *error)
+{
+    for (size_t i = 0; i < sizeof backends / sizeof backends[0]; i++)
+        if (backends[i].scheme == address->scheme && backends[i].layout == address->layout)
+            return backends[i].open(backend, io, address, error);
+    return error_set(error, DLOCK_UNSUPPORTED, "%s is not the address of a back end",
+                     address->display);
+}
