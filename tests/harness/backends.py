@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .process import Closing
 from .proxy import Proxies, Proxy
-from .redis_server import CURRENT_REDIS, CURRENT_VALKEY, Redis, RedlockSet
+from .redis_server import Redis, RedlockSet
 from .redis_topologies import Cluster, SentinelSet
 from .tls import CertificateAuthority
 from .urls import make_url
@@ -17,8 +17,6 @@ LEASE = 2.0  # Seconds.
 SERVICES = {
     "redis": Redis,
     "redis-tls": lambda: Redis(password="p@ss:/%,word", tls=CertificateAuthority()),
-    "redis-current": lambda: Redis(binary=CURRENT_REDIS),
-    "valkey": lambda: Redis(binary=CURRENT_VALKEY),
     "sentinel": lambda: SentinelSet(down_after_ms=30_000),
     "cluster": lambda: Cluster(node_timeout_ms=30_000),
     "redlock": RedlockSet,
@@ -52,8 +50,6 @@ VARIANTS = {
     "sentinel": Variant("sentinel", _TABLE - {"link"}),
     "cluster": Variant("cluster", _TABLE - {"link"}),
     "redis-tls": Variant("redis-tls", _TABLE),
-    "redis-current": Variant("redis-current", _TABLE),
-    "valkey": Variant("valkey", _TABLE),
     "redlock": Variant("redlock", _KEYS),
     "plain": Variant("redis", _KEYS, {"layout": "plain"}),
     "redisson": Variant("redis", _KEYS, {"layout": "redisson"}),

@@ -7,20 +7,17 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from .process import HOST, ROOT, Closing, Process, free_port, scratch_folder
+from .process import HOST, Closing, Process, free_port, scratch_folder
 from .proxy import Proxy
 from .urls import CA_OPTION, make_url
 from .waiting import PATIENCE
-
-# `need_current_servers` in scripts/lib.sh installs these.
-CURRENT_REDIS = ROOT / "build/servers/redis/bin/redis-server"
-CURRENT_VALKEY = ROOT / "build/servers/valkey/bin/valkey-server"
 
 
 class Redis(Process):
     """A server that saves nothing unless asked. `client` is a redis-py client with all rights.
 
     config:  more lines of redis.conf
+    binary:  the server program; by default $DLOCK_TEST_REDIS, or redis-server
     tls:     a CertificateAuthority; the port then speaks only TLS
     proxied: `address` is that of `proxy`, which stands in front of `port`
     """

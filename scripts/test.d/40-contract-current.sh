@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# The contract suite on current Redis and Valkey, where micromamba can fetch them, and always in CI.
+wanted() {
+    [[ ${CI:-} ]] || command -v micromamba >/dev/null
+}
+
+needs() {
+    need_servers
+    need_python
+    need_build release
+    if wanted; then need_current_servers; fi
+}
+
+run() {
+    if ! wanted; then
+        echo "NOT RUN: install micromamba to test on current Redis and Valkey"
+        return
+    fi
+    for name in redis valkey; do
+        DLOCK_TEST_REDIS=$ROOT/build/servers/$name/bin/$name-server \
+            run_pytest 8 tests/contract --backends redis,sentinel,cluster "$@"
+    done
+}

@@ -1,0 +1,15 @@
+"""Which back ends a test runs on. Without one of these marks: local, redis and zk."""
+
+import pytest
+
+from harness.backends import MAIN_VARIANTS, VARIANTS
+
+everywhere = pytest.mark.backends(*VARIANTS)
+
+# One variant for each separate implementation of holding a lock.
+each_mechanism = pytest.mark.backends(*MAIN_VARIANTS, "plain", "redlock", "table+redisson")
+
+# The variants that keep a queue on the server, and so offer every kind of lock.
+each_queue = pytest.mark.backends(*MAIN_VARIANTS, "cluster")
+
+needs = pytest.mark.needs
