@@ -11,6 +11,8 @@ from harness import PATIENCE, eventually
 
 NAMES = int(os.environ.get("DLOCK_TEST_NAMES", "2000"))  # `./dev soak litter` uses a million.
 CALLERS = 100
+ABANDONED = 600
+ZOOKEEPER_BUCKETS = 256  # Made at first use, and kept.
 
 
 def stored(backend):
@@ -42,19 +44,20 @@ async def use_once(client, names):
 @pytest.mark.timeout(180 + NAMES // 200)
 async def test_names_leave_nothing_behind_even_after_a_crash(fleet, name):
     fleet.lease = 4
-    survivor = fleet.host()
-    survivor.acquire(name).release()
+    fleet.host().acquire(name).release()  # This host lives on, and sweeps.
     allowed = stored(fleet.backend) + 20
+    if fleet.backend.name == "zk":
+        allowed += ZOOKEEPER_BUCKETS
 
     doomed = fleet.host()
     names = (f"{name}{n}" for n in range(NAMES))
     async with dlock.AsyncClient(doomed.agent.url) as client:
         await asyncio.gather(*(use_once(client, names) for _ in range(CALLERS)))
 
-    for n in range(200):
+    for n in range(ABANDONED):
         doomed.acquire(f"{name}-abandoned{n}")
     for n in range(20):
         doomed.ask_for(f"{name}-abandoned{n}", fair=fleet.backend.offers("fair"))
-    assert stored(fleet.backend) >= 200
+    assert stored(fleet.backend) >= ABANDONED
     doomed.agent.kill()
     eventually(lambda: stored(fleet.backend) <= allowed, "the sweep")

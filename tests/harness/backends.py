@@ -32,7 +32,7 @@ _NETWORK = frozenset({"hosts", "link"})
 _TABLE = _KINDS | _NETWORK
 _KEYS = _NETWORK
 _NODES = _TABLE - {"min_hold"}
-_FOREIGN_NODES = _NETWORK | {"fair"}
+_FOREIGN_NODES = _NODES - {"permits"}
 
 
 @dataclass(frozen=True)
