@@ -1,0 +1,1 @@
+"""Code that protoc generates from proto/dlock/v1/dlock.proto."""
