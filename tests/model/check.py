@@ -56,7 +56,7 @@ RULES = {
     "FLOOR_FROM_GRACE_START": "late-tokens",
 }
 
-# A shallow search may miss a counter-example, but what it finds is short enough to read.
+# A shallow search may miss a counter-example, but is quick, and what it finds is shorter.
 SHALLOW = [[f"-m{depth}", "-w20"] for depth in (300, 500, 1000, 3000)]
 DEEP = ["-m1000000", "-w22"]
 DEEPEST = ["-m20000000", "-w26"]

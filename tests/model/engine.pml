@@ -33,7 +33,7 @@ inline end_hold() {
     holder_span = LEASE
 }
 
-/* The client keeps its hold and deadline. Without QUIET_STOP, the old agent releases the entry once those have passed. */
+/* The client keeps its hold and deadline. Without QUIET_STOP, the old agent releases the entry after it. */
 inline restart_agent() {
     d_step {
         printf("> the agent restarts\n");

@@ -94,7 +94,7 @@ inline run_script() {
 }
 
 /* A restart, promotion or eviction, with the first call's new header. The table is the worst old copy: its counter is
- * lost, and it has the holder's entry at its first attempt. (A lost entry is the same as one whose claims are all lost.)
+ * lost, and it has the holder's entry at its first attempt. (A lost entry is like one whose claims are all lost.)
  * Behind a single address the grace period starts at this very moment, as it does at first use. */
 inline begin_run(s) {
     drop_entry(s);
@@ -145,7 +145,11 @@ inline server_fault(s) {
     if
     :: d_step { printf("> server %d begins a new run\n", s); begin_run(s) }
     :: SINGLE_ADDRESS && TOKENS ->
-        d_step { printf("> a server with another clock takes over\n"); fast_server = (fast_server -> 0 : NOWHERE); begin_run(s) }
+        d_step {
+            printf("> a server with another clock takes over\n");
+            fast_server = (fast_server == s -> NOWHERE : s);
+            begin_run(s)
+        }
     :: !NAMED(s) && (table[s].promoted || !RULE(NEW_RUN)) -> d_step { name_primary(s) }
     fi
 }
