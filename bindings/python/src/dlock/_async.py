@@ -5,17 +5,17 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
-from _socket import socket as RawSocket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING
 
 from . import _requests, errors, reports
+from ._calls import Call, Grant
 from ._handles import BaseClient, BaseHold, BaseScope, BaseWatch, call_back, check_callable
 from ._link import Link
-from ._machine import Call, Grant
 from ._requests import Duration, Options
+from ._system import RawSocket, close_socket, open_socket
 from .v1 import dlock_pb2 as wire
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class _Reader:
         self.flush_is_due = False
         self._link = link
         self._loop = loop
-        self._copy = link.open_socket(sock)
+        self._copy = open_socket(sock)
         loop.add_reader(self._copy.fileno(), self._on_readable)
 
     def _on_readable(self) -> None:
@@ -55,7 +55,7 @@ class _Reader:
             if link.sock is self.sock:
                 came = link.read()
                 link.flush()
-                if came or link.healthy:
+                if came or link.fault is None:
                     return
             self.close()
 
@@ -70,7 +70,7 @@ class _Reader:
             del self._link.readers[self._loop]
         if self._copy.fileno() >= 0 and not self._loop.is_closed():
             self._loop.remove_reader(self._copy.fileno())
-        self._link.close_socket(self._copy)
+        close_socket(self._copy)
 
 
 def _reader(link: Link, loop: asyncio.AbstractEventLoop) -> _Reader | None:
@@ -78,7 +78,7 @@ def _reader(link: Link, loop: asyncio.AbstractEventLoop) -> _Reader | None:
     if reader is not None and reader.sock is link.sock:
         return reader
     _close_readers(link, loop)
-    if link.sock is not None and link.healthy:
+    if link.sock is not None and link.fault is None:
         with contextlib.suppress(OSError):  # Out of descriptors: the keeper reads.
             reader = link.readers[loop] = _Reader(link, loop, link.sock)
             return reader

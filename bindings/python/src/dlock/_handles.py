@@ -13,9 +13,11 @@ from typing import Any
 
 from . import _requests, errors, reports
 from ._address import socket_path
-from ._link import Link, now_us
-from ._machine import CLOSED, Call, Grant, Subscription
+from ._calls import Call, Grant, Subscription
+from ._link import Link
+from ._machine import CLOSED
 from ._requests import Duration, Options
+from ._system import now_us
 
 
 class BaseClient:
@@ -169,18 +171,21 @@ class BaseHold:
 
     def _abandon(self) -> None:
         """Undoes an acquire that failed, or whose caller will never see the hold."""
-        link, grant = self._link, self._grant
-        if link.mutex._is_owned() or self._machine is not link.machine:
-            return
-        with link.mutex:
-            self._released = True
-            grant.handles.discard(self)
-            if grant.id and not grant.handles:
-                if grant.error is None:
-                    self._machine.cancel(grant)
-                self._unregister()
-                link.leave(grant)
-            self._guard = None
+        link = self._link
+        if not link.mutex._is_owned() and self._machine is link.machine:
+            with link.mutex:
+                self._withdraw()
+
+    def _withdraw(self) -> None:
+        grant = self._grant
+        self._released = True
+        grant.handles.discard(self)
+        if grant.id and not grant.handles:
+            if grant.error is None:
+                self._machine.cancel(grant)
+            self._unregister()
+            self._link.leave(grant)
+        self._guard = None
 
     # Ending
 
@@ -203,8 +208,12 @@ class BaseHold:
         return call
 
     def _drop(self) -> None:
-        if self._machine is self._link.machine:
+        if self._machine is not self._link.machine:
+            return
+        if self._grant.tokens:
             self._release(False)
+        else:
+            self._withdraw()
 
     def _release(self, confirm: bool) -> Call | None:
         grant, machine = self._grant, self._machine
@@ -303,7 +312,7 @@ class BaseWatch:
         link.refuse_nested_call()
         with link.mutex:
             link.start(subscription)
-            link.flush()
+            link.ring()  # The keeper writes it, and reads its answers.
 
     def _close(self) -> None:
         self._finalize()

@@ -13,19 +13,14 @@ import heapq
 import struct
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from google.protobuf.message import DecodeError
 
 from . import errors
+from ._calls import FOREVER, NEVER, Call, Grant, Lease, Subscription
 from .v1 import dlock_pb2 as wire
 
-if TYPE_CHECKING:
-    from ._handles import BaseHold
-
 VERSION = 1
-FOREVER = -1
-NEVER = 1 << 62
 
 _GREETING = b"\0SP\0\0\x10\0\0"
 _HEADER = struct.Struct(">BQ")
@@ -40,71 +35,10 @@ _RELEASE_UNCONFIRMED = wire.Request(release=wire.Release(unconfirmed=True)).Seri
 _CANCEL = wire.Request(cancel=wire.Cancel()).SerializeToString()
 _CONFIRM_LOSS = wire.Request(confirm_loss=wire.ConfirmLoss()).SerializeToString()
 _PING = wire.Request(ping=wire.Ping()).SerializeToString()
-_NO_REPLY = wire.Reply()
 _ERRORS = {wire.Code.Value(f"CODE_{e.code}"): e for e in errors.DlockError.__subclasses__()}
 
 CLOSED = "the client is closed: make a new one"
 _FREES_ITSELF = "; the hold was valid to its end, and the lock frees itself within a lease"
-
-
-class Call:
-    """A request that waits for its answer. `body` is a Request without id and clock."""
-
-    id = 0
-    connection = 0  # The last one that it was sent on.
-    give_up_at = NEVER
-    repeatable = True
-    done = False
-    reply = _NO_REPLY
-    error: errors.DlockError | None = None
-    waker: Callable[[Call], None] | None = None
-
-    def __init__(self, body: bytes, wait_ms: int = 0) -> None:
-        self.body = body
-        self.wait_ms = wait_ms
-
-
-class Subscription(Call):
-    """A watch. Each Listing replaces `reply`, and it is done only when it ends."""
-
-
-class Lease:
-    """The deadline that some holds share."""
-
-    def __init__(self, deadline: int) -> None:
-        self.deadline = deadline
-        self.grants: dict[int, Grant] = {}
-
-
-_NO_LEASE = Lease(0)
-
-
-class Grant(Call):
-    """An acquire, and then the hold that it won."""
-
-    backend = ""
-    shared = False
-    permits = 0
-    reentrant = False
-    lease = _NO_LEASE
-    limit = NEVER
-    tokens: tuple[int, ...] = ()
-    ticket = b""
-    attempt = 0
-    claiming = False
-    loss: str | None = None
-    released_on: int | None = None  # The connection of its Release; 0 if there was none.
-    owner: object = None
-
-    def __init__(self, body: bytes, wait_ms: int, names: tuple[str, ...]) -> None:
-        self.body = body
-        self.wait_ms = wait_ms
-        self.names = names
-        self.handles: set[BaseHold] = set()
-
-    def deadline(self) -> int:
-        deadline = self.lease.deadline
-        return deadline if deadline < self.limit else self.limit
 
 
 class GarbageError(Exception):
@@ -285,11 +219,8 @@ class Machine:
             self._on_answer(call, reply)
 
     def _on_answer(self, call: Call, reply: wire.Reply) -> None:
-        about_one_lock = wire.Request.FromString(call.body).WhichOneof("body") in (
-            "inspect",
-            "watch",
-        )
-        if about_one_lock and len(reply.listing.locks) != 1:
+        asked = wire.Request.FromString(call.body).WhichOneof("body")
+        if asked in ("inspect", "watch") and len(reply.listing.locks) != 1:
             raise GarbageError
         call.reply = reply
         if isinstance(call, Subscription):

@@ -9,7 +9,7 @@ from datetime import timedelta
 from fractions import Fraction
 from typing import TypedDict, Union
 
-from ._machine import FOREVER, Call, Grant, Subscription
+from ._calls import FOREVER, Call, Grant, Subscription
 from .errors import InvalidError
 from .v1 import dlock_pb2 as wire
 

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from . import _requests, errors, reports
 from ._callbacks import run_logged
+from ._calls import Call
 from ._handles import BaseClient, BaseHold, BaseScope, BaseWatch, call_back, check_callable
-from ._machine import Call
 from ._requests import Duration, Options
 from .v1 import dlock_pb2 as wire
 
