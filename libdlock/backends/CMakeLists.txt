@@ -1,1 +1,2 @@
 target_sources(dlock_objects PRIVATE address.c registry.c)
+add_subdirectory(redis)
