@@ -19,7 +19,7 @@ test_readme() (
         inside { text = text $0 "\n" }
         inside && /^(public |final )*class / { sub(/.*class /, ""); class = $1 }
     ' bindings/java/README.md
-    cd "$project"
+    cd "$project" || exit
     quietly maven test -Ddlock.program="$ROOT/build/bin/dlock"
     grep -h '^Tests run' target/surefire-reports/{FlashSale,Consumer}Test.txt
 )

@@ -70,6 +70,9 @@ final class AgentAddress {
         if (at >= 0) {
             boolean inOption = !shown.equals(rest) && at >= shown.length() - "***".length();
             shown = inOption ? "***" : "***" + shown.substring(at);
+        } else if (!rest.startsWith("[")) {
+            // What follows a colon and is no port may be a password whose host was forgotten.
+            shown = shown.replaceFirst("(?s):(?!\\d+([,/?]|$)).*", ":***");
         }
         return shown.replaceAll("\\p{Cc}", "?").replace("'", "%27");
     }

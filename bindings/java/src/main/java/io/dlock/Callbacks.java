@@ -8,7 +8,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
  * Runs users' code so that no task waits for another to end. While tasks are queued, exactly one
- * more worker is on its way; so blocked tasks get a thread each, and a burst of quick ones does not.
+ * more worker is on its way; so blocked tasks get a thread each, and a burst of quick ones does
+ * not.
  */
 final class Callbacks {
     private static final Queue<Runnable> TASKS = new ConcurrentLinkedQueue<>();

@@ -151,8 +151,8 @@ final class Connection {
             input.compact();
         }
         try {
-            if (channel.read(input.limit(Math.min(input.capacity(), input.position() + CHUNK_BYTES)))
-                    < 0) {
+            input.limit(Math.min(input.capacity(), input.position() + CHUNK_BYTES));
+            if (channel.read(input) < 0) {
                 throw new EOFException("it closed the connection");
             }
             return !input.hasRemaining();

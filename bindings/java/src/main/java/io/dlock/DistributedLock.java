@@ -25,8 +25,8 @@ public final class DistributedLock implements Lock {
     /** Each thread's holds, innermost first. Only a key's own thread touches its value. */
     private final Map<Owners.Key, Deque<Hold>> nests;
 
-    DistributedLock(
-            DlockClient client, String name, LockOptions options, Map<Owners.Key, Deque<Hold>> nests) {
+    DistributedLock(DlockClient client, String name, LockOptions options,
+            Map<Owners.Key, Deque<Hold>> nests) {
         this.client = client;
         this.names = List.of(name);
         this.options = options.reentrant();
@@ -81,7 +81,8 @@ public final class DistributedLock implements Lock {
     }
 
     /**
-     * Returns the calling thread's hold, for its token and loss notice. End it with {@link #unlock}.
+     * Returns the calling thread's hold, for its token and loss notice. End it with {@link
+     * #unlock}.
      *
      * @throws IllegalMonitorStateException if the thread has not locked it
      */

@@ -25,8 +25,8 @@ import java.util.function.Supplier;
  * }</pre>
  *
  * <p>A {@code wait} bounds the whole call. Without one, an acquire waits for as long as it takes,
- * and a try waits for no holder. Failures are {@link DlockException}s. An interrupt cancels that one
- * call, and leaves no lock behind.
+ * and a try waits for no holder. Failures are {@link DlockException}s. An interrupt cancels that
+ * one call, and leaves no lock behind.
  *
  * <p>Futures complete on threads that are there for users' code, where blocking is harmless.
  * Cancelling one that a method here returned, or timing it out, cancels its call and leaves no lock
@@ -127,8 +127,8 @@ public final class DlockClient implements AutoCloseable {
     }
 
     /** Takes all the locks, or none if one stays busy for all of {@code wait}. */
-    public Optional<Hold> tryAcquireAll(Collection<String> names, Duration wait, LockOptions options)
-            throws InterruptedException {
+    public Optional<Hold> tryAcquireAll(Collection<String> names, Duration wait,
+            LockOptions options) throws InterruptedException {
         return Optional.ofNullable(take(timed(names, wait, options, true)));
     }
 
@@ -186,7 +186,7 @@ public final class DlockClient implements AutoCloseable {
         return outcome;
     }
 
-    /** Returns the exclusive lock of this name as a {@link java.util.concurrent.locks.Lock}. */
+    /** Returns the exclusive lock as a {@link java.util.concurrent.locks.Lock}. */
     public DistributedLock asLock(String name) {
         return asLock(name, DEFAULTS);
     }
@@ -205,7 +205,7 @@ public final class DlockClient implements AutoCloseable {
     /** Like {@link #asReadWriteLock(String)}, with options for both halves. */
     public DistributedReadWriteLock asReadWriteLock(String name, LockOptions options) {
         if (options.isShared()) {
-            throw Failure.invalid("a write lock cannot be shared: leave out shared() and permits()");
+            throw Failure.invalid("a write lock is exclusive: leave out shared() and permits()");
         }
         return new DistributedReadWriteLock(asLock(name, options.shared()), asLock(name, options));
     }
@@ -230,7 +230,9 @@ public final class DlockClient implements AutoCloseable {
         return async(() -> QueryCall.inspect(backend, name));
     }
 
-    /** Tells the listener who holds the lock, now and at each change. Waits for the first answer. */
+    /**
+     * Tells the listener who holds the lock, now and at each change. Waits for the first answer.
+     */
     public Watch watch(String name, Consumer<? super LockInfo> listener)
             throws InterruptedException {
         return watch("", name, listener);
@@ -253,7 +255,9 @@ public final class DlockClient implements AutoCloseable {
         String cursor = "";
         do {
             Wire.Listing page = session.poller.call(QueryCall.page(backend, prefix, cursor));
-            page.getLocksList().forEach(lock -> locks.put(lock.getName(), Listings.lock(lock, page)));
+            for (Wire.Lock lock : page.getLocksList()) {
+                locks.put(lock.getName(), Listings.lock(lock, page));
+            }
             cursor = page.getCursor();
         } while (!cursor.isEmpty());
         return List.copyOf(locks.values());
@@ -292,7 +296,8 @@ public final class DlockClient implements AutoCloseable {
 
     private static AcquireCall timed(
             Collection<String> names, Duration wait, LockOptions options, boolean busyIsNull) {
-        return new AcquireCall(List.copyOf(names), Fields.millis("wait", wait), options, busyIsNull);
+        long waitMs = Fields.millis("wait", wait);
+        return new AcquireCall(List.copyOf(names), waitMs, options, busyIsNull);
     }
 
     private <T> CompletableFuture<T> async(Supplier<Call<T>> call) {

@@ -76,7 +76,8 @@ final class Fields {
     private static String host() {
         try (InputStream file = new FileInputStream("/proc/sys/kernel/hostname")) {
             byte[] name = new byte[256];
-            return new String(name, 0, Math.max(file.read(name), 0), StandardCharsets.UTF_8).strip();
+            int length = Math.max(file.read(name), 0);
+            return new String(name, 0, length, StandardCharsets.UTF_8).strip();
         } catch (IOException notLinux) {
             return System.getenv().getOrDefault("HOSTNAME", "");
         }

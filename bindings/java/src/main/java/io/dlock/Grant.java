@@ -5,6 +5,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
 
 /**
  * What the agent granted; each {@link Hold} is a handle on one. Only {@link Grants} changes it,
@@ -33,6 +34,12 @@ final class Grant {
         }
     }
 
+    /** One handle's news of a loss. Threads wait on the latch, which no callback can delay. */
+    static final class Notice {
+        final CountDownLatch lost = new CountDownLatch(1);
+        final CompletableFuture<LockLostException> stage = new CompletableFuture<>();
+    }
+
     final long id;
     final List<String> names;
     final Wire.Acquire acquire;
@@ -47,7 +54,7 @@ final class Grant {
     /** Why it ended, unless that was its release. */
     volatile Failure failure;
     /** The loss notices of its open handles, or null if none has asked. */
-    Set<CompletableFuture<LockLostException>> notices;
+    Set<Notice> notices;
 
     Grant(long id, List<String> names, Wire.Acquire acquire, Wire.Granted granted) {
         this.id = id;

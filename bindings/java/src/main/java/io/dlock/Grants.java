@@ -9,7 +9,6 @@ import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 
 /**
  * The life of a client's grants: deadlines, claims, loss and release, as proto/README.md has them.
@@ -40,8 +39,9 @@ final class Grants {
         open.put(grant.id, grant);
         grant.connection = session.connection();
         join(grant, grant.granted);
-        if (grant.granted.getLimitUs() != 0) {
-            grant.limitTimer = session.timers.start(grant.granted.getLimitUs(), () -> expire(grant));
+        long limitUs = grant.granted.getLimitUs();
+        if (limitUs != 0) {
+            grant.limitTimer = session.timers.start(limitUs, () -> expire(grant));
         }
     }
 
@@ -136,14 +136,16 @@ final class Grants {
             grant.notices.forEach(notice -> notify(notice, failure));
             grant.notices = null;
         }
-        send(grant, Wire.Request.newBuilder().setConfirmLoss(Wire.ConfirmLoss.getDefaultInstance()));
+        send(grant, Wire.Request.newBuilder()
+                .setConfirmLoss(Wire.ConfirmLoss.getDefaultInstance()));
     }
 
-    private void notify(CompletableFuture<LockLostException> notice, Failure failure) {
-        session.callBack(() -> notice.complete(new LockLostException(failure.message())));
+    private void notify(Grant.Notice notice, Failure failure) {
+        notice.lost.countDown();
+        session.callBack(() -> notice.stage.complete(new LockLostException(failure.message())));
     }
 
-    void subscribe(Grant grant, CompletableFuture<LockLostException> notice) {
+    void subscribe(Grant grant, Grant.Notice notice) {
         if (grant.isLive()) {
             if (grant.notices == null) {
                 grant.notices = new HashSet<>();
@@ -154,7 +156,7 @@ final class Grants {
         }
     }
 
-    void unsubscribe(Grant grant, CompletableFuture<LockLostException> notice) {
+    void unsubscribe(Grant grant, Grant.Notice notice) {
         if (check(grant) && grant.notices != null) {
             grant.notices.remove(notice);
         }

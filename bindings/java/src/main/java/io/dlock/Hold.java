@@ -7,9 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -27,7 +25,8 @@ public final class Hold implements AutoCloseable {
     private final List<String> names;
     private final AtomicBoolean released = new AtomicBoolean();
     private volatile Owners.Tenure tenure;
-    private volatile CompletableFuture<LockLostException> notice;
+    private volatile Grant.Notice notice;
+    private volatile boolean lostWhileOpen;
 
     Hold(Session session, Grant grant, List<String> names) {
         this.session = session;
@@ -36,7 +35,9 @@ public final class Hold implements AutoCloseable {
         HAND_OVERS.get();
     }
 
-    /** Returns a further handle on a grant that the calling thread has, which is counted already. */
+    /**
+     * Returns a further handle on a grant that the calling thread has, which is counted already.
+     */
     static Hold reenter(Session session, Owners.Tenure tenure, List<String> names) {
         Hold hold = new Hold(session, tenure.grant, names);
         hold.tenure = tenure;
@@ -97,30 +98,27 @@ public final class Hold implements AutoCloseable {
     }
 
     /**
-     * Returns a stage that completes, with the cause, if the hold is lost: a fifth of a lease before
-     * anyone else can be granted the lock. It never completes if the hold is released or the client
-     * is closed first. What depends on it may block, and delays no other hold's notice.
+     * Returns a stage that completes, with the cause, if the hold is lost: a fifth of a lease
+     * before anyone else can be granted the lock. It never completes if the hold is released or the
+     * client is closed first. What depends on it may block, and delays no other hold's notice.
      */
     public CompletionStage<LockLostException> lost() {
-        return notice().minimalCompletionStage();
+        return notice().stage.minimalCompletionStage();
     }
 
     /** Waits for at most {@code wait} for the hold to be lost, and returns whether it is. */
     public boolean awaitLost(Duration wait) throws InterruptedException {
-        try {
-            notice().get(Fields.millis("wait", wait), TimeUnit.MILLISECONDS);
-            return true;
-        } catch (TimeoutException | ExecutionException notYet) {
-            return !released.get() && !isGrantValid() && grant.state == Grant.State.LOST;
-        }
+        long waitMs = Fields.millis("wait", wait);
+        return notice().lost.await(waitMs, TimeUnit.MILLISECONDS)
+                || !released.get() && !isGrantValid() && grant.state == Grant.State.LOST;
     }
 
-    private CompletableFuture<LockLostException> notice() {
+    private Grant.Notice notice() {
         if (notice == null) {
             session.locked(() -> {
                 if (notice == null) {
-                    notice = new CompletableFuture<>();
-                    if (!released.get() || grant.state == Grant.State.LOST) {
+                    notice = new Grant.Notice();
+                    if (!released.get() || lostWhileOpen) {
                         session.grants.subscribe(grant, notice);
                     }
                 }
@@ -198,6 +196,7 @@ public final class Hold implements AutoCloseable {
         if (notice != null) {
             session.locked(() -> session.grants.unsubscribe(grant, notice));
         }
+        lostWhileOpen = grant.state == Grant.State.LOST;
         if (tenure == null || session.owners.leave(tenure)) {
             return true;
         }

@@ -5,8 +5,8 @@ import java.time.Duration;
 
 /**
  * How to take a lock. Immutable: each method returns a changed copy, as in
- * {@code LockOptions.defaults().fair().note("nightly report")}. A back end refuses an option that it
- * cannot honour with {@code UNSUPPORTED}.
+ * {@code LockOptions.defaults().fair().note("nightly report")}. A back end refuses an option that
+ * it cannot honour with {@code UNSUPPORTED}.
  */
 public final class LockOptions {
     private static final LockOptions DEFAULTS =
@@ -55,8 +55,8 @@ public final class LockOptions {
     }
 
     /**
-     * Lets the thread take the lock again while it holds it, if both calls say so. The lock is freed
-     * when the last of those holds is released.
+     * Lets the thread take the lock again while it holds it, if both calls say so. The lock is
+     * freed when the last of those holds is released.
      */
     public LockOptions reentrant() {
         return new LockOptions(fields, true, detached);

@@ -73,7 +73,8 @@ final class Owners {
                             return tenure;
                         }
                     }
-                } else if (options.permitCount() > 0 && own.iterator().next().options.permitCount() > 0) {
+                } else if (options.permitCount() > 0
+                        && own.iterator().next().options.permitCount() > 0) {
                     continue;
                 }
                 if (waitMs != 0) {

@@ -9,14 +9,16 @@ import java.util.concurrent.locks.LockSupport;
 /**
  * Decides which thread waits on the socket, and which one writes.
  *
- * <p>A thread whose call is the only one leads: it waits on the socket itself, so its reply needs no
- * hand-off. Other callers park, and the I/O thread reads for them. That thread also runs the timers,
- * and takes the socket back when nobody has led for a moment.
+ * <p>A thread whose call is the only one leads: it waits on the socket itself, so its reply needs
+ * no hand-off. Other callers park, and the I/O thread reads for them. That thread also runs the
+ * timers, and takes the socket back when nobody has led for a moment.
  */
 final class Poller {
     /** How long the socket is left unwatched for a lone caller's next call. */
     private static final long LINGER_US = 5_000;
-    /** A selector's time-out does not count suspend, so with grants the clock is read this often. */
+    /**
+     * A selector's time-out does not count suspend, so with grants the clock is read this often.
+     */
     private static final long NAP_US = 250_000;
     /** While more callers than this are waking, one of them writes for those who were quicker. */
     private static final int CROWD = 2;

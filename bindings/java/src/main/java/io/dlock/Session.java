@@ -159,12 +159,11 @@ final class Session {
     }
 
     private void transmit(Call<?> call) {
-        long nowUs = clock.now();
-        send(call.id, call.request(call.waitLeftMs(nowUs)));
+        send(call.id, call.request(call.waitLeftMs(clock.now())));
         // Only the first sending earns time, or an agent that keeps hanging up would earn it all.
         if (!call.sent) {
             call.sent = true;
-            limit(call, Math.max(call.giveUpUs(), nowUs) + ANSWER_US);
+            limit(call, Math.max(call.giveUpUs(), clock.now()) + ANSWER_US);
         }
     }
 

@@ -63,7 +63,8 @@ class AsyncTest extends WithAgent {
                 cancelled++;
             } else {
                 Object won = future.get();
-                ((Hold) (won instanceof Optional<?> tried ? tried.get() : won)).releaseUnconfirmed();
+                Object hold = won instanceof Optional<?> tried ? tried.get() : won;
+                ((Hold) hold).releaseUnconfirmed();
             }
         }
         assertTrue(cancelled > 0);

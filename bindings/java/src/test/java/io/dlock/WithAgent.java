@@ -63,7 +63,8 @@ abstract class WithAgent {
     void awaitWaiters(String name, int count) throws Exception {
         eventually(() -> {
             LockInfo lock = other.inspect(name);
-            return count == lock.waiterCount() + lock.waiters().stream().mapToInt(Party::queued).sum()
+            return count == lock.waiterCount()
+                    + lock.waiters().stream().mapToInt(Party::queued).sum()
                     + lock.holders().stream().mapToInt(Party::queued).sum();
         });
     }
