@@ -130,10 +130,14 @@ class AsyncHold(BaseHold):
 
     async def release(self, confirm: bool = True) -> None:
         """As `Hold.release`. Cancelling it stops the wait but not the release."""
-        if call := self._end(confirm):
-            await _answer(self._link, call)
-            if call.error is not None:
-                raise call.error
+        try:
+            if call := self._end(confirm):
+                await _answer(self._link, call)
+        except BaseException:
+            self._recover(None)
+            raise
+        if call is not None and call.error is not None:
+            raise call.error
 
     async def wait_lost(self, wait: Duration | None = None) -> bool:
         """Waits until the hold is lost (True), or is released or `wait` is over (False)."""
@@ -170,9 +174,7 @@ class AsyncHold(BaseHold):
         if self._cancelled_body and (uncancel := getattr(task, "uncancel", None)):
             own_cancel &= uncancel() <= self._earlier_cancels
         if kind is GeneratorExit:  # The task is being destroyed, and cannot wait.
-            with contextlib.suppress(errors.LockLostError):
-                self._end(False)
-            return
+            return self._recover(None)
         try:
             await self.release()
         except (errors.UnavailableError, errors.ClosedError):

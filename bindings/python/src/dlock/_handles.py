@@ -5,6 +5,7 @@ As in the state machine, a step that an interrupt cuts short can be taken again.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import weakref
 from collections.abc import Callable
@@ -206,6 +207,14 @@ class BaseHold:
         if first and self._loss is not None:
             raise self._lost_error()
         return call
+
+    def _recover(self, call: Call | None) -> None:
+        """Finishes a release that was cut short."""
+        with contextlib.suppress(errors.LockLostError):
+            self._end(False)
+        if call is not None:
+            with self._link.mutex:
+                self._link.leave(call)
 
     def _drop(self) -> None:
         if self._machine is not self._link.machine:

@@ -96,13 +96,6 @@ class Hold(BaseHold):
             self._abandon()
             raise
 
-    def _recover(self, call: Call | None) -> None:
-        with contextlib.suppress(errors.LockLostError):
-            self._end(False)
-        if call is not None:
-            with self._link.mutex:
-                self._link.leave(call)
-
     def _queue_if_lost(self, job: Callable[[], object]) -> None:
         if self._ended_by_loss():
             self._link.callbacks.queue.append(job)
