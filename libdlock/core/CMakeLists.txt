@@ -1,4 +1,6 @@
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 target_include_directories(dlock_objects SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
 target_sources(dlock_objects PRIVATE
-  agenda.c backend.c buffer.c error.c histogram.c lease.c map.c text.c world.c)
+  agenda.c arena.c backend.c buffer.c caller.c engine.c error.c histogram.c hold.c hold_record.c
+  inquiry.c lease.c map.c order.c query.c queue.c readiness.c report.c session.c slot.c stake.c
+  text.c ticket.c topic.c world.c)

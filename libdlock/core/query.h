@@ -35,6 +35,7 @@ struct query {
 
     struct report *report;
     const char *label;
+    size_t listed_holders, listed_waiters;
     void (*finish)(struct query *query, const dlock_error *failure);
 };
 
@@ -62,5 +63,12 @@ static inline void query_finish(struct query *query, const dlock_error *failure)
 {
     query->finish(query, failure);
 }
+
+/* For the core: makes a report unless the query has one, and asks. Fails only for want of memory.
+ */
+int query_start(struct query *query, struct backend *backend);
+
+/* For the core, from `finish`: puts the last touches to the report, and gives the outcome. */
+int query_complete(struct query *query, const dlock_error *failure, dlock_error *error);
 
 #endif
