@@ -9,6 +9,8 @@
 
 #include "core/world.h"
 
+#include <pthread.h>
+
 struct io;
 struct io_conn;
 
@@ -24,7 +26,24 @@ void io_leave(struct io *io);
 /* Valid until io_close. */
 struct world *io_world(struct io *io);
 
+/* True in a child that was forked after io_open. There, the connections are closed and nothing else
+ * of this interface may be called. */
+bool io_inherited(const struct io *io);
+
 /* Within a turn */
+
+/* Ends the turn, sleeps until `sleepers` are woken or the time is `until`, and begins another. It
+ * may return early. Only for a turn begun by io_enter. */
+void io_sleep(struct io *io, struct list *sleepers, uint64_t until);
+void io_wake(struct io *io, struct list *sleepers);
+
+/* Makes io_close wait, for a thread of another library's that may yet call io_enter. Unpin from any
+ * thread, outside a turn. */
+void io_pin(struct io *io);
+void io_unpin(struct io *io);
+
+/* Starts a thread with every signal blocked, since signals are the application's. */
+int io_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, dlock_error *error);
 
 /* The wall clock. Never use it for a deadline. */
 uint64_t io_wall_us(struct io *io);
