@@ -1,2 +1,3 @@
 target_sources(dlock_objects PRIVATE address.c registry.c)
+add_subdirectory(local)
 add_subdirectory(redis)

@@ -1,11 +1,13 @@
 #include "backends/registry.h"
 
+#include "backends/local/local.h"
+
 static const struct {
     enum scheme scheme;
     enum layout layout;
     backend_open_fn *open;
 } backends[] = {
-    {SCHEME_LOCAL, LAYOUT_OWN, NULL},
+    {SCHEME_LOCAL, LAYOUT_OWN, local_open},
 };
 
 int backend_open(struct backend **backend, struct io *io, const struct address *address,
