@@ -3,6 +3,7 @@
 #include "cli/lock_table.h"
 #include "cli/output.h"
 #include "cli/target.h"
+#include "dlock_private.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,10 +17,11 @@ static const struct flag flags[] = {
 
 static void print_holders(const dlock_lock *lock)
 {
-    char date[32];
+    char date[32], name[4096];
     struct tm fields;
     strftime(date, sizeof date, "%FT%TZ", gmtime_r(&(time_t){time(NULL)}, &fields));
-    printf("%s %s", date, lock->holders ? "" : "free");
+    printf("%s %s: %s", date, dlock_text_printable(name, sizeof name, lock->name),
+           lock->holders ? "" : "free");
     uint64_t shown = 0;
     for (const dlock_party *holder = lock->holders; holder; holder = holder->next) {
         if (shown++)
