@@ -52,3 +52,6 @@ endfunction()
 
 add_subdirectory(libdlock)
 add_subdirectory(agent)
+if(DLOCK_TESTS)
+  add_subdirectory(tests/conformance/runners/c)
+endif()
