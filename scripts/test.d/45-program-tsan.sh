@@ -1,0 +1,11 @@
+# shellcheck shell=bash
+# The agent and the command line under TSan.
+needs() {
+    need_servers
+    need_python
+    need_build tsan
+}
+
+run() {
+    DLOCK_TEST_BUILD=build/tsan run_pytest 4 'tests/agent tests/cli' "$@"
+}
