@@ -1,0 +1,205 @@
+"""Elections, partitions, expired sessions and lost replies."""
+
+import time
+
+import dlock
+import pytest
+
+from harness import LEASE, PATIENCE, Ensemble, Proxy, ZooKeeper, consistently, eventually
+from harness.process import HOST, free_port
+from zookeeper.support import both, children, in_background, lock_node
+
+
+def test_holds_and_the_queue_survive_an_election(own, start_host):
+    ensemble = own(Ensemble())
+    holder, second, third = (start_host(ensemble.url(lease="30s")) for _ in range(3))
+    hold = holder.acquire("a")
+    waiting = []
+    for host in (second, third):
+        waiting.append(host.ask_for("a"))
+        holder.wait_for_waiters("a", len(waiting))
+
+    ensemble.leader().kill()
+    holder.acquire("b").release()
+    for future in waiting:
+        assert hold.valid
+        assert not future.done()
+        hold.release()
+        assert future.result(PATIENCE).token > hold.token
+        hold = future.result()
+
+
+class SplitEnsemble(Ensemble):
+    """An ensemble whose first server is a follower that reaches the others through `uplinks`."""
+
+    def __init__(self, own):
+        ports = [(free_port(), free_port()) for _ in range(3)]
+        self.uplinks = [own(Proxy(quorum)) for quorum, _ in ports[1:]]
+        detour = [ports[0], *((p.port, ports[n][1]) for n, p in enumerate(self.uplinks, 1))]
+
+        def member(number, ports):
+            lines = [f"server.{n}={HOST}:{a}:{b}" for n, (a, b) in enumerate(ports, 1)]
+            return own(ZooKeeper(*lines, "syncLimit=300", member_id=number))
+
+        self.servers = [member(2, ports), member(3, ports)]
+        self.wait_until_serving()
+        self.servers.insert(0, member(1, detour))
+        self.wait_until_serving()
+
+
+def test_a_follower_that_is_cut_off_keeps_nobody_valid(own, start_host):
+    ensemble = SplitEnsemble(own)
+    follower, *others = ensemble.servers
+    holder = start_host(ensemble.url([follower.address], lease="3s"))
+    rival = start_host(ensemble.url([server.address for server in others], lease="10s"))
+    hold = holder.acquire("a")
+    waiting = in_background(lambda: (rival.acquire("a"), hold.valid))
+    rival.wait_for_waiters("a", 1)
+
+    for uplink in ensemble.uplinks:
+        uplink.hold()
+    taken, still_valid = waiting.result(PATIENCE)
+    assert follower.mode() == "follower"  # It has not noticed, and answers pings.
+    assert not still_valid
+    assert taken.token > hold.token
+
+    for uplink in ensemble.uplinks:
+        uplink.heal()
+    taken.release()
+    assert holder.acquire("a").token > taken.token
+
+
+@both
+def test_an_expired_session_loses_its_holds_and_its_waiters_ask_again(backend, start_host):
+    paused, other = start_host(backend.url()), start_host(backend.url(lease="10s"))
+    hold, blocker = paused.acquire("a"), other.acquire("b")
+    waiting = paused.ask_for("b")
+    other.wait_for_waiters("b", 1)
+    session = paused.session_id()
+
+    paused.agent.pause()
+    taken = other.acquire("a")
+    assert not hold.valid
+    paused.agent.resume()
+    other.wait_for_waiters("b", 1)
+    blocker.release()
+    assert waiting.result(PATIENCE).token > taken.token
+    assert paused.session_id() != session
+
+
+def test_a_server_that_restarts_keeps_holds_and_one_that_is_replaced_is_used(own, start_host):
+    server = own(ZooKeeper())
+    proxy = own(Proxy(server.port))
+    patient = start_host(server.url(lease="60s"))
+    hasty = start_host(server.url([proxy.address], lease="2s"))
+    hold = patient.acquire("a")
+    server.restart()
+    assert hasty.acquire("b").token > hold.token
+    assert hasty.client.try_acquire("a") is None
+    assert hold.valid
+
+    proxy.retarget(own(ZooKeeper()).port)
+    proxy.cut(new=False)
+    assert hasty.acquire("a").valid
+
+
+@pytest.mark.backends("zk", "zk-ensemble", "curator", "kazoo")
+@pytest.mark.parametrize("contended", [False, True])
+def test_a_create_and_a_delete_whose_replies_are_lost_take_effect_once(
+    backend, start_host, admin, contended
+):
+    own_layout = not backend.variant.options
+    name = "a" if own_layout else backend.lock_name()
+    node = lock_node(backend.namespace, name) if own_layout else name
+    width = 2 if backend.name == "curator" else 1
+    link = backend.link()
+    host, other = start_host(backend.url(link, lease="20s")), start_host(backend.url(lease="20s"))
+    other.acquire(name).release()
+    blocker = other.acquire(name) if contended else None
+    if contended:
+        # Now it knows that the name's node exists, and goes straight to the queue.
+        assert host.client.try_acquire(name) is None
+    elif own_layout:
+        eventually(lambda: not admin.exists(node))
+
+    link.drop_replies()
+    waiting = host.ask_for(name)
+    eventually(lambda: len(children(admin, node)) == width * (1 + contended), "the create")
+    created = children(admin, node)
+    link.heal()
+    if blocker:
+        blocker.release()
+    hold = waiting.result(PATIENCE)
+    assert len(children(admin, node)) == width
+    assert set(children(admin, node)) <= set(created)
+
+    link.drop_replies()
+    releasing = in_background(hold.release)
+    eventually(lambda: not children(admin, node), "the delete")
+    link.heal()
+    releasing.result(PATIENCE)
+
+
+@pytest.mark.backends("zk", "zk-ensemble", "curator", "kazoo")
+def test_a_claim_keeps_the_holders_place_ahead_of_those_who_watch_it(backend, start_host):
+    name = backend.lock_name()
+    holder, other = start_host(backend.url(lease="10s")), start_host(backend.url())
+    hold = holder.acquire(name)
+    waiting = other.ask_for(name)
+    other.wait_for_waiters(name, 1)
+    with backend.service.kazoo() as admin:
+        for _ in range(3):
+            holder.agent.restart()
+            holder.agent.wait_until_ready()
+            eventually(lambda: owns_a_lock(admin, backend, holder.session_id()), "the claim")
+    assert other.client.inspect(name).holders[0].token == hold.token
+    consistently(lambda: hold.valid and not waiting.done(), LEASE / 2)
+    hold.release()
+    assert waiting.result(PATIENCE).token > hold.token
+
+
+def owns_a_lock(admin, backend, session_id):
+    node = backend.lock_name()
+    if not backend.variant.options:
+        node = lock_node(backend.namespace, node).rpartition(backend.namespace)[0]
+        node += backend.lock_name().replace("/", "%2F")
+    stats = (admin.exists(f"{node}/{child}") for child in children(admin, node))
+    return any(stat and stat.ephemeralOwner % 2**64 == session_id for stat in stats)
+
+
+@both
+def test_a_successor_with_a_shorter_lease_does_not_shorten_a_hold(backend, start_host, start_agent):
+    holder, other = start_host(backend.url(lease="8s")), start_host(backend.url())
+    hold = holder.acquire("a")
+    waiting = in_background(lambda: (other.acquire("a"), hold.valid))
+    other.wait_for_waiters("a", 1)
+    holder.agent.kill()
+    successor = start_agent(backend.url(lease="1s"), socket_path=holder.agent.socket_path)
+    time.sleep(0.5)  # For the client to find it, and claim.
+    successor.kill()
+    assert not waiting.result(PATIENCE)[1]
+
+
+@both
+def test_a_session_is_not_closed_under_a_holder_when_its_agent_stops(backend, start_host):
+    holder, other = start_host(backend.url(lease="4s")), start_host(backend.url())
+    hold = holder.acquire("a")
+    waiting = in_background(lambda: (other.acquire("a"), hold.valid))
+    assert holder.agent.terminate() == 0
+    assert not waiting.result(PATIENCE)[1]
+
+
+@both
+def test_breaks_that_were_posted_while_the_holder_was_away_all_reach_it(backend, start_host):
+    link = backend.link()
+    holder, operator = start_host(backend.url(link, lease="20s")), start_host(backend.url())
+    *broken, spared = (holder.acquire(name) for name in "abcd")
+    link.hold()
+    for hold in broken:
+        assert operator.client.break_lock(hold.name, reason="stuck") == 1
+    link.heal()
+    for hold in broken:
+        assert hold.wait_lost(PATIENCE)
+        with pytest.raises(dlock.LockLostError, match="stuck"):
+            hold.check()
+    assert spared.valid
