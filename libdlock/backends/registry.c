@@ -1,6 +1,7 @@
 #include "backends/registry.h"
 
 #include "backends/local/local.h"
+#include "backends/zookeeper/zookeeper.h"
 
 static const struct {
     enum scheme scheme;
@@ -8,6 +9,9 @@ static const struct {
     backend_open_fn *open;
 } backends[] = {
     {SCHEME_LOCAL, LAYOUT_OWN, local_open},
+    {SCHEME_ZK, LAYOUT_OWN, zk_open},
+    {SCHEME_ZK, LAYOUT_CURATOR, zk_open},
+    {SCHEME_ZK, LAYOUT_KAZOO, zk_open},
 };
 
 int backend_open(struct backend **backend, struct io *io, const struct address *address,

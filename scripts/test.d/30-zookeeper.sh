@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 # What is particular to ZooKeeper: elections, logins, scale, and locks shared with Curator and kazoo.
-# shellcheck source=scripts/java.sh
 source scripts/java.sh
 
 needs() {

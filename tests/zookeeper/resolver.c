@@ -1,5 +1,5 @@
-/* Preloaded in place of DNS. A name that ends in ".test" resolves to loopback, at the port written in
- * the file of that name under $RESOLVER_FOLDER, or not at all if there is no such file. */
+/* Preloaded in place of DNS. A name that ends in ".test" resolves to loopback, at the port written
+ * in the file of that name under $RESOLVER_FOLDER, or not at all if there is no such file. */
 #include <dlfcn.h>
 #include <netdb.h>
 #include <stdio.h>

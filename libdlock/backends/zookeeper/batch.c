@@ -1,6 +1,6 @@
 /* The uncontended path: a name's node and its only child come and go together. Success proves that
- * nobody else is there, so an acquire needs no listing, and one multi serves many names. A name that
- * turns out to be contended fails the multi; the others in it then go one by one. */
+ * nobody else is there, so an acquire needs no listing, and one multi serves many names. A name
+ * that turns out to be contended fails the multi; the others in it then go one by one. */
 #include "backends/zookeeper/internal.h"
 
 #include <stdlib.h>

@@ -100,12 +100,13 @@ void zk_diagnose(struct zk_job *job)
     struct zk *zk = job->zk;
     char path[ZK_PATH_SIZE];
     query_add_finding(job->query, DLOCK_FINDING_OK, NULL,
-                      "%s commits writes, and stores the format " ZK_FORMAT "; sessions in use: %zu",
+                      "%s commits writes, and stores the format " ZK_FORMAT
+                      "; sessions in use: %zu",
                       zk->address->display, zk->session_count);
     judge_timeout(job);
     probe_rights(job);
-    zk_job_called(job, zk_get_acl(zk_main_link(zk), zk_path(path, "%s/names", zk->layout.home),
-                                  on_acl, job));
+    zk_job_called(
+        job, zk_get_acl(zk_main_link(zk), zk_path(path, "%s/names", zk->layout.home), on_acl, job));
     zk_job_called(job, zk_get(zk_main_link(zk), "/zookeeper/config", false, on_config, job));
     job->next = state_promises;
 }

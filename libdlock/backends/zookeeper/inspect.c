@@ -88,7 +88,8 @@ static uint64_t number_of(const struct zk_record *record, const struct Stat *sta
     return record->number ? record->number : (uint64_t)stat->czxid;
 }
 
-/* A lock's reads are sent together and answered in order, so its entries follow it in the report. */
+/* A lock's reads are sent together and answered in order, so its entries follow it in the report.
+ */
 static void on_entry(void *subject, const struct zk_reply *reply)
 {
     struct look *look = subject;
@@ -199,8 +200,9 @@ static void end_break(struct zk_job *job)
 {
     const struct survey *survey = job->state;
     if (survey->foreign_holder && !job->query->broken && !job->query->number)
-        error_set(&job->failure, DLOCK_UNSUPPORTED,
-                  "another client holds this lock, and would not hear of a break: stop that client");
+        error_set(
+            &job->failure, DLOCK_UNSUPPORTED,
+            "another client holds this lock, and would not hear of a break: stop that client");
 }
 
 /* Pages in other clients' layouts, where any node may be a lock */
@@ -210,7 +212,8 @@ static int by_name(const void *a, const void *b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Whether depth-first order, in which a node's descendants directly follow it, has `a` after `b`. */
+/* Whether depth-first order, in which a node's descendants directly follow it, has `a` after `b`.
+ */
 static bool comes_after(const char *a, const char *b)
 {
     for (; *a && *a == *b; a++, b++)
@@ -357,14 +360,15 @@ static void start_page(struct zk_job *job, struct survey *survey)
         zk_path(survey->last, "%s%s", *cursor ? layout->root : root, cursor);
         new_look(survey, &survey->unvisited, root);
         job->next = visit_next;
-    } else if (!*cursor || (layout->kind == LAYOUT_OWN &&
-                            strspn(cursor, "0123456789abcdef") == 2 && cursor[2] == '/')) {
+    } else if (!*cursor || (layout->kind == LAYOUT_OWN && strspn(cursor, "0123456789abcdef") == 2 &&
+                            cursor[2] == '/')) {
         survey->bucket = strtoul(cursor, NULL, 16);
         survey->window = 1;
         zk_path(survey->last, "%s", *cursor ? cursor + 3 : "");
         job->next = list_buckets;
     } else {
-        error_set(&job->failure, DLOCK_INVALID, "that cursor is not from this back end: start again");
+        error_set(&job->failure, DLOCK_INVALID,
+                  "that cursor is not from this back end: start again");
     }
 }
 

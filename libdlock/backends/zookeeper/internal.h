@@ -217,7 +217,7 @@ struct zk_place {
     uint32_t path_bytes;
     enum zk_stage stage;
     enum zk_ending ending;
-    bool claimed;     /* It began as a claim. */
+    bool claimed; /* It began as a claim. */
     bool claim_sent;
     bool busy;        /* Gathered, or with a call in flight. */
     bool must_read;   /* Its node may have changed. */

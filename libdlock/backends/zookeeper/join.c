@@ -33,7 +33,8 @@ static void on_parent_created(void *subject, const struct zk_reply *reply)
     zk_queue_wake(queue);
     if (reply->interrupted)
         return;
-    queue->parent_refusal = reply->code == ZNODEEXISTS || reply->code == ZNONODE ? ZOK : reply->code;
+    queue->parent_refusal =
+        reply->code == ZNODEEXISTS || reply->code == ZNONODE ? ZOK : reply->code;
     if (reply->code == ZOK && queue->zk->layout.kind == LAYOUT_CURATOR)
         queue->owes_parent = true;
     /* An ancestor may be reaped just as it is needed, but not time after time. */
@@ -102,9 +103,9 @@ static bool follows_release(const struct zk_place *place)
 static bool start(struct zk_place *place, const struct zk_session *ahead)
 {
     struct zk_queue *queue = place->queue;
-    bool with_parent = queue->zk->layout.kind == LAYOUT_OWN &&
-                       (queue->parent == ZK_PARENT_ABSENT || queue->exhausted ||
-                        zk_place_is_exclusive_try(place));
+    bool with_parent =
+        queue->zk->layout.kind == LAYOUT_OWN &&
+        (queue->parent == ZK_PARENT_ABSENT || queue->exhausted || zk_place_is_exclusive_try(place));
     if (ahead && (with_parent || ahead != place->session || !is_anchored(queue)))
         return false;
     if (queue->exhausted && queue->draining && !place->entry->terms.try_only)

@@ -5,7 +5,6 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -203,15 +202,9 @@ struct zk_keeper *zk_keeper_start(struct io *io, const struct address *address, 
     pthread_mutex_init(&keeper->gate, NULL);
     sem_init(&keeper->ending, 0, 0);
 
-    /* The library's threads inherit this mask in their turn. */
-    sigset_t all;
-    sigset_t before;
+    /* The library's threads inherit its blocked signals. */
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(&thread, NULL, keep, keeper);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
+    if (io_start_thread(&thread, keep, keeper, NULL)) {
         destroy(keeper);
         return NULL;
     }

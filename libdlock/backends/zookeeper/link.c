@@ -157,8 +157,10 @@ static void on_multi(int code, const void *call)
 static void on_connected(struct zk_link *link)
 {
     if (link->identity) {
-        /* This fails only if the connection is already gone. The library repeats it from then on. */
-        if (zoo_add_auth(link->handle, "digest", link->identity, strlen(link->identity), NULL, NULL))
+        /* This fails only if the connection is already gone. The library repeats it from then on.
+         */
+        if (zoo_add_auth(link->handle, "digest", link->identity, strlen(link->identity), NULL,
+                         NULL))
             return;
         explicit_bzero(link->identity, strlen(link->identity));
         free(link->identity);
@@ -417,7 +419,8 @@ void **zk_multi_send(struct zk_link *link, struct zk_multi *multi, zk_answer_fn 
         if (ops && call->results && !multi->steps.failed && !multi->text.failed) {
             call->results->count = multi->count;
             fill_ops(ops, multi, call);
-            code = zoo_amulti(link->handle, multi->count, ops, call->results->steps, on_multi, call);
+            code =
+                zoo_amulti(link->handle, multi->count, ops, call->results->steps, on_multi, call);
         }
         slot = sent(call, code);
         free(ops);

@@ -171,7 +171,8 @@ void zk_place_seat(struct zk_place *place, const struct zk_seat *seat, uint64_t 
         zk_place_end(place, ZK_OUT_OF_SEQUENCE);
     }
     uint64_t permits = (uint64_t)seat->permits + 1;
-    place->urgent = place->entry->terms.try_only || (seat->shared && queue->permits_seen != permits);
+    place->urgent =
+        place->entry->terms.try_only || (seat->shared && queue->permits_seen != permits);
     queue->wants_listing |= place->urgent;
     if (seat->shared)
         queue->permits_seen = permits;
@@ -269,7 +270,8 @@ static void on_claimed(void *subject, const struct zk_reply *reply)
 static void claim(struct zk_place *place)
 {
     struct zk_session *session = place->session;
-    if (session->lease.deadline + backend_margin(&zk_of(place)->backend) < place->entry->keep_until) {
+    if (session->lease.deadline + backend_margin(&zk_of(place)->backend) <
+        place->entry->keep_until) {
         list_append(&session->postponed, &place->in_chores);
         if (!place->urgent)
             zk_session_renew(session);
@@ -362,8 +364,9 @@ static int explain_ending(const struct zk_place *place, dlock_error *error)
                          "nobody holds the lock",
                          place->queue->path);
     case ZK_OUT_OF_NUMBERS:
-        return error_set(error, DLOCK_LIMIT,
-                         "ZooKeeper's epoch is past 2^23, too high for a token: use a new ensemble");
+        return error_set(
+            error, DLOCK_LIMIT,
+            "ZooKeeper's epoch is past 2^23, too high for a token: use a new ensemble");
     case ZK_NO_SESSION:
         return error_copy(error, &place->session->trouble);
     case ZK_NO_ROOM:
@@ -413,8 +416,9 @@ bool zk_place_work(struct zk_place *place)
         delete_node(place);
     } else {
         place->undescribed = false;
-        zk_place_called(place, zk_set(link, zk_place_path(path, place), zk_place_record(place, text),
-                                      place->version, on_described, place));
+        zk_place_called(place,
+                        zk_set(link, zk_place_path(path, place), zk_place_record(place, text),
+                               place->version, on_described, place));
     }
     return true;
 }

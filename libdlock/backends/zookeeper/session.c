@@ -38,8 +38,8 @@ bool zk_session_add_watch(struct zk_session *session, const char *path)
     struct watched *watched = NULL;
     if (session->watch_bytes + size < WATCH_BYTES_MAX)
         watched = malloc(sizeof *watched + size + 1);
-    if (!watched ||
-        !map_add(&session->watched, &watched->in_map, memcpy(watched->path, path, size + 1), size)) {
+    if (!watched || !map_add(&session->watched, &watched->in_map,
+                             memcpy(watched->path, path, size + 1), size)) {
         free(watched);
         session->contact.short_of_watches = true;
         return false;

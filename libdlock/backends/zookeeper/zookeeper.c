@@ -162,9 +162,8 @@ static void destroy(struct backend *backend)
     zk->stopping = true;
     for (size_t i = 0; i < zk->session_count; i++) {
         struct zk_session *session = zk->sessions[i];
-        zk_session_restart(session, has_holds(session)
-                                        ? session->lease.deadline + backend_margin(backend)
-                                        : 0);
+        zk_session_restart(
+            session, has_holds(session) ? session->lease.deadline + backend_margin(backend) : 0);
     }
     zk_jobs_end(zk);
     zk_watches_free(zk);
