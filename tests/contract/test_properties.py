@@ -113,7 +113,7 @@ class ModelledLock:
 @needs("shared", "permits")
 async def test_grants_follow_the_model_of_one_queue(fleet):
     async with contextlib.AsyncExitStack() as stack:
-        urls = [host.agent.url for host in fleet.hosts(3)]
+        urls = dict.fromkeys(host.agent.url for host in fleet.hosts(3))  # One client an engine.
         clients = [await stack.enter_async_context(dlock.AsyncClient(url)) for url in urls]
         await asyncio.gather(*(ModelledLock(name, clients).play(250) for name in SHARED_KINDS))
 
