@@ -8,7 +8,6 @@ import threading
 from pathlib import Path
 
 import dlock
-
 from harness import PATIENCE, Agent, Process, eventually
 
 

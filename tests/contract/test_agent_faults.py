@@ -3,9 +3,9 @@
 import threading
 import time
 
-import dlock
 import pytest
 
+import dlock
 from contract.checks import Notice, Referee
 from contract.fleet import assert_waiting, background
 from contract.variants import each_mechanism, everywhere, needs

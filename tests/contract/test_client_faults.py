@@ -5,9 +5,9 @@ import contextlib
 import random
 import time
 
-import dlock
 import pytest
 
+import dlock
 from contract.fleet import assert_waiting
 from contract.variants import each_mechanism, needs
 from harness import LEASE, PATIENCE

@@ -3,10 +3,10 @@
 import asyncio
 import os
 
-import dlock
 import pytest
 from kazoo.exceptions import NoNodeError
 
+import dlock
 from harness import PATIENCE, eventually
 
 NAMES = int(os.environ.get("DLOCK_TEST_NAMES", "2000"))  # `./dev soak litter` uses a million.

@@ -4,9 +4,9 @@ import json
 import os
 import socket
 
-import dlock
 import pytest
 
+import dlock
 from contract.checks import Notice
 from contract.fleet import assert_waiting, background
 from contract.variants import each_queue, everywhere

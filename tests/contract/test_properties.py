@@ -8,7 +8,6 @@ import time
 from dataclasses import dataclass
 
 import dlock
-
 from contract.checks import Referee
 from contract.fleet import background
 from contract.variants import everywhere, needs
