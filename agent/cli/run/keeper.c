@@ -20,6 +20,7 @@
 #define TOKEN_PREFIX "DLOCK_TOKEN="
 
 enum {
+    BRIEF_MS = 3,
     SETTLE_MS = 200, /* For a pipeline's last processes to follow the command. */
     GRACE_SLACK_MS = 20,
     GRACE_REPEATS = 3,
@@ -33,7 +34,7 @@ struct keeper {
     struct job *job;
     struct link *link;
     int wake_fd; /* Written by the library's callbacks. */
-    atomic_bool answered;
+    atomic_bool answered, has_agent;
     dlock_hold *hold;
     struct child command;
     int stop_signal; /* The latest signal that asked the job to end. */
@@ -47,6 +48,13 @@ static void wake(void *context, dlock_hold *hold, const dlock_error *outcome)
     struct keeper *keeper = context;
     keeper->answered = true;
     eventfd_write(keeper->wake_fd, 1);
+}
+
+static void share_socket(void *context, int fd)
+{
+    struct keeper *keeper = context;
+    keeper->has_agent = true;
+    link_send_socket(keeper->link, fd);
 }
 
 static void on_signal(struct keeper *keeper, struct notice notice)
@@ -176,7 +184,6 @@ static void start_command(struct keeper *keeper)
     keeper->command.pid = spawn(job->command, &job->inheritance, &keeper->link->ledger->exec_errno);
     /* Only now, so that the command stays in the user's job, with its terminal. */
     setsid();
-    dlock_hold_on_lost(keeper->hold, wake, keeper);
 }
 
 /* What the command left running goes on under the lock while the wrapper exits, as with flock(1),
@@ -208,6 +215,10 @@ static int tend_leftovers(struct keeper *keeper, int wait_ms)
 static bool supervise(struct keeper *keeper)
 {
     const struct ledger *ledger = keeper->link->ledger;
+    /* The loss callback costs a thread, which a very short command can do without. */
+    await_events(keeper, BRIEF_MS);
+    if (descendants_reap(&keeper->command))
+        dlock_hold_on_lost(keeper->hold, wake, keeper);
     while (descendants_reap(&keeper->command)) {
         if (keeper->command.ended && keeper->job->ignore_leftovers)
             break;
@@ -282,8 +293,11 @@ int keeper_run(struct job *job, struct link *link)
     }
     target_open(&job->target);
     dlock_client_set_command(job->target.client, job->program);
-    dlock_client_on_socket(job->target.client, link_send_socket, link);
+    dlock_client_on_socket(job->target.client, share_socket, &keeper);
     int status = run_under_lock(&keeper);
+    /* An agent tidies up when the socket closes, and ending threads is much of a short run. */
+    if (keeper.has_agent)
+        _exit(status);
     if (keeper.hold)
         dlock_hold_free(keeper.hold);
     dlock_close(job->target.client);

@@ -42,7 +42,7 @@ void link_send(const struct link *link, struct notice notice)
     send(link->fd, &notice, sizeof notice, MSG_NOSIGNAL);
 }
 
-void link_send_socket(void *link, int fd)
+void link_send_socket(const struct link *link, int fd)
 {
     struct notice notice = {0};
     struct envelope envelope;
@@ -51,7 +51,7 @@ void link_send_socket(void *link, int fd)
     *header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), &fd, sizeof fd);
-    sendmsg(((struct link *)link)->fd, &envelope.message, MSG_NOSIGNAL);
+    sendmsg(link->fd, &envelope.message, MSG_NOSIGNAL);
 }
 
 enum link_news link_receive(struct link *link, struct notice *notice)

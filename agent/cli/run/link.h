@@ -36,8 +36,8 @@ pid_t link_fork(struct link *link);
 
 void link_send(const struct link *link, struct notice notice);
 
-/* For dlock_client_on_socket. The socket stays open from now on, even before it is received. */
-void link_send_socket(void *link, int fd);
+/* The socket stays open from now on, even before it is received. */
+void link_send_socket(const struct link *link, int fd);
 
 enum link_news { LINK_QUIET, LINK_NOTICE, LINK_BROKEN };
 
