@@ -265,7 +265,7 @@ static int create(struct connection **created, nng_stream *stream)
 
 void connection_open(dlock_service *service, nng_stream *stream)
 {
-    struct connection *connection;
+    struct connection *connection = NULL;
     int result = create(&connection, stream);
     if (result != 0) {
         refused_count++;
