@@ -1,4 +1,5 @@
 target_sources(dlock_objects PRIVATE address.c registry.c)
 add_subdirectory(local)
 add_subdirectory(redis)
+add_subdirectory(redis_table)
 add_subdirectory(zookeeper)

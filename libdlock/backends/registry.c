@@ -1,6 +1,7 @@
 #include "backends/registry.h"
 
 #include "backends/local/local.h"
+#include "backends/redis_table/redis_table.h"
 #include "backends/zookeeper/zookeeper.h"
 
 static const struct {
@@ -9,6 +10,8 @@ static const struct {
     backend_open_fn *open;
 } backends[] = {
     {SCHEME_LOCAL, LAYOUT_OWN, local_open},
+    {SCHEME_REDIS, LAYOUT_OWN, redis_table_open},
+    {SCHEME_SENTINEL, LAYOUT_OWN, redis_table_open},
     {SCHEME_ZK, LAYOUT_OWN, zk_open},
     {SCHEME_ZK, LAYOUT_CURATOR, zk_open},
     {SCHEME_ZK, LAYOUT_KAZOO, zk_open},

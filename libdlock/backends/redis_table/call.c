@@ -94,9 +94,9 @@ int table_explain(struct redis_table *owner, const char *server, const redisRepl
                          "this dlock's format 1: upgrade dlock on this host",
                          server, format);
     if (span_is(status, "format"))
-        return error_set(error, DLOCK_INVALID,
-                         "Redis at %s has other data at dlock's key: choose another namespace=",
-                         server);
+        return error_set(
+            error, DLOCK_INVALID,
+            "Redis at %s has other data at dlock's key: choose another namespace=", server);
     if (span_is(status, "blind"))
         return error_set(error, DLOCK_DENIED,
                          "Redis at %s does not show dlock its INFO, so a restart or failover could "
@@ -130,7 +130,8 @@ static void note_trouble(struct table *table, const redisReply *reply)
 }
 
 /* An ASK from the primary that a poll has just named is its word that the table is on the importer,
- * so the renewal may follow it. Otherwise holds would be lost whenever a slot takes long to move. */
+ * so the renewal may follow it. Otherwise holds would be lost whenever a slot takes long to move.
+ */
 static void take_error(struct table *table, struct call *call, const redisReply *reply)
 {
     struct vouch vouch = call->vouch;

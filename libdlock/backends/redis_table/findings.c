@@ -11,7 +11,8 @@ static double seconds(uint64_t us)
 static void judge_channels(struct redis_table *owner, struct query *query, bool may_publish)
 {
     if (may_publish && !owner->tables->channel.refused)
-        query_add_finding(query, DLOCK_FINDING_OK, NULL, "the user has the rights that dlock needs");
+        query_add_finding(query, DLOCK_FINDING_OK, NULL,
+                          "the user has the rights that dlock needs");
     else
         query_add_finding(query, DLOCK_FINDING_WARNING,
                           "give the user its namespace's channels (as in &dlock:*) and the rights "
@@ -41,9 +42,10 @@ static bool judge_leases(struct redis_table *owner, struct query *query, const r
                               seconds(lease), seconds(most));
     }
     if (query->grace_ms)
-        query_add_finding(query, DLOCK_FINDING_WARNING, "wait for it to end",
-                          "a grace period runs for another %.1f s, and nothing is granted until then",
-                          query->grace_ms / 1000.0);
+        query_add_finding(
+            query, DLOCK_FINDING_WARNING, "wait for it to end",
+            "a grace period runs for another %.1f s, and nothing is granted until then",
+            query->grace_ms / 1000.0);
     return unsafe;
 }
 
@@ -58,15 +60,16 @@ static void state_promises(struct redis_table *owner, struct query *query, bool 
                           address->unsafe_failover ? "this URL has" : "another host uses");
         return;
     }
-    query_add_finding(query, DLOCK_FINDING_OK, NULL,
-                      "P1 exclusion, P2 fencing, P3 notice, P4 progress and P5 no litter hold, also "
-                      "through a restart%s or failover, which pauses new grants for %gs",
-                      evicts ? ", eviction" : "",
-                      seconds(later(address->max_lease_us, address->lease_us)));
+    query_add_finding(
+        query, DLOCK_FINDING_OK, NULL,
+        "P1 exclusion, P2 fencing, P3 notice, P4 progress and P5 no litter hold, also "
+        "through a restart%s or failover, which pauses new grants for %gs",
+        evicts ? ", eviction" : "", seconds(later(address->max_lease_us, address->lease_us)));
     if (!owner->polls)
-        query_add_finding(query, DLOCK_FINDING_OK, NULL,
-                          "one address: if it can move to another server, the old primary must stop "
-                          "taking writes first");
+        query_add_finding(
+            query, DLOCK_FINDING_OK, NULL,
+            "one address: if it can move to another server, the old primary must stop "
+            "taking writes first");
 }
 
 void findings_add(struct redis_table *owner, struct query *query, const redisReply *answer,

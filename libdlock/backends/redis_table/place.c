@@ -109,7 +109,6 @@ void places_restart(struct table *table)
             place->wants_claim = true;
             mark_unclaimed(place, true);
         } else if (!place->releasing && !place->wants_claim) {
-            place->wants_ask = false;
             vigil_leave(place);
             place->wants_ask = true;
         }
@@ -242,8 +241,8 @@ static void close_with_verdict(struct place *place, struct verdict verdict)
     const struct entry *entry = place->entry;
     dlock_error outcome;
     if (verdict.kind == VERDICT_BUSY)
-        error_set(&outcome, DLOCK_BUSY, "'%.200s' is held by someone else: try later, or wait for it",
-                  entry->name);
+        error_set(&outcome, DLOCK_BUSY,
+                  "'%.200s' is held by someone else: try later, or wait for it", entry->name);
     else if (verdict.kind == VERDICT_PERMITS && verdict.first == 0)
         error_set(&outcome, DLOCK_INVALID,
                   "'%.200s' is in use as a read lock, with no permits: ask for it in the same way",
@@ -256,11 +255,13 @@ static void close_with_verdict(struct place *place, struct verdict verdict)
         error_set(&outcome, DLOCK_LIMIT,
                   "Redis is out of memory, and takes no new locks: free some, or raise maxmemory");
     else if (place->unclaimed)
-        error_set(&outcome, DLOCK_LOST, "Redis lost '%.200s' in a restart or failover", entry->name);
-    else
-        error_set(&outcome, DLOCK_LOST,
-                  "Redis no longer has this hold of '%.200s': it lapsed, or was broken or taken over",
+        error_set(&outcome, DLOCK_LOST, "Redis lost '%.200s' in a restart or failover",
                   entry->name);
+    else
+        error_set(
+            &outcome, DLOCK_LOST,
+            "Redis no longer has this hold of '%.200s': it lapsed, or was broken or taken over",
+            entry->name);
     place_close(place, &outcome);
 }
 

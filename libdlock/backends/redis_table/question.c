@@ -109,7 +109,8 @@ static void on_answer(void *context, const redisReply *reply)
     struct agenda *agenda = owner_agenda(question->owner);
     dlock_error failure;
     land(question);
-    if (!reply && question->query->kind == QUERY_REVOKE) { /* Again, it might hit the next holder. */
+    if (!reply &&
+        question->query->kind == QUERY_REVOKE) { /* Again, it might hit the next holder. */
         error_set(&failure, DLOCK_UNAVAILABLE,
                   "Redis at %s did not answer, so the lock may or may not be broken: look, and "
                   "try again",
@@ -193,7 +194,8 @@ static void send_question(struct question *question)
     size_t index = 0;
     struct span scan = span_of("");
     if (owner->tables && query->kind == QUERY_LIST && !read_cursor(question, &index, &scan)) {
-        error_set(&why, DLOCK_INVALID, "that is not a cursor from this back end: list from the start");
+        error_set(&why, DLOCK_INVALID,
+                  "that is not a cursor from this back end: list from the start");
         finish(question, &why);
         return;
     }
