@@ -1,0 +1,1 @@
+"""dlock beside its peers. README.md gives the method."""

@@ -1,0 +1,20 @@
+module dlock.example/benchmarks
+
+go 1.26.0
+
+require (
+	dlock.example/dlock v0.0.0
+	github.com/go-redsync/redsync/v4 v4.18.1
+	github.com/go-zookeeper/zk v1.0.4
+	github.com/redis/go-redis/v9 v9.24.0
+	github.com/redis/rueidis v1.0.80
+	golang.org/x/sys v0.50.0
+)
+
+require (
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
+	google.golang.org/protobuf v1.36.12 // indirect
+)
+
+replace dlock.example/dlock => ../../../../bindings/go
