@@ -61,12 +61,7 @@ abstract class WithAgent {
     }
 
     void awaitWaiters(String name, int count) throws Exception {
-        eventually(() -> {
-            LockInfo lock = other.inspect(name);
-            return count == lock.waiterCount()
-                    + lock.waiters().stream().mapToInt(Party::queued).sum()
-                    + lock.holders().stream().mapToInt(Party::queued).sum();
-        });
+        eventually(() -> other.inspect(name).waiterCount() == count);
     }
 
     boolean isFree(String name) throws InterruptedException {
