@@ -39,21 +39,22 @@ enum option {
 static const struct {
     const char *name;
     unsigned schemes;
+    bool quoted; /* Messages repeat its value. */
 } options[OPTION_COUNT] = {
-    [LEASE] = {"lease", FOR_BACKENDS},
-    [MAX_LEASE] = {"max_lease", FOR_REDIS | 1 << SCHEME_LOCAL},
-    [NAMESPACE] = {"namespace", FOR_BACKENDS},
-    [LAYOUT] = {"layout", FOR_SERVERS},
-    [FAILOVER] = {"failover", FOR_REDIS},
-    [PASSWORD_FILE] = {"password_file", FOR_SERVERS},
-    [TLS] = {"tls", FOR_REDIS},
-    [TLS_CA_FILE] = {"tls_ca_file", FOR_REDIS},
-    [TLS_CERT_FILE] = {"tls_cert_file", FOR_REDIS},
-    [TLS_KEY_FILE] = {"tls_key_file", FOR_REDIS},
-    [TLS_SERVER_NAME] = {"tls_server_name", FOR_REDIS},
-    [SENTINEL_USER] = {"sentinel_user", FOR_SENTINEL},
-    [SENTINEL_PASSWORD] = {"sentinel_password", FOR_SENTINEL},
-    [SENTINEL_PASSWORD_FILE] = {"sentinel_password_file", FOR_SENTINEL},
+    [LEASE] = {"lease", FOR_BACKENDS, true},
+    [MAX_LEASE] = {"max_lease", FOR_REDIS | 1 << SCHEME_LOCAL, true},
+    [NAMESPACE] = {"namespace", FOR_BACKENDS, false},
+    [LAYOUT] = {"layout", FOR_SERVERS, true},
+    [FAILOVER] = {"failover", FOR_REDIS, true},
+    [PASSWORD_FILE] = {"password_file", FOR_SERVERS, false},
+    [TLS] = {"tls", FOR_REDIS, true},
+    [TLS_CA_FILE] = {"tls_ca_file", FOR_REDIS, false},
+    [TLS_CERT_FILE] = {"tls_cert_file", FOR_REDIS, false},
+    [TLS_KEY_FILE] = {"tls_key_file", FOR_REDIS, false},
+    [TLS_SERVER_NAME] = {"tls_server_name", FOR_REDIS, false},
+    [SENTINEL_USER] = {"sentinel_user", FOR_SENTINEL, false},
+    [SENTINEL_PASSWORD] = {"sentinel_password", FOR_SENTINEL, false},
+    [SENTINEL_PASSWORD_FILE] = {"sentinel_password_file", FOR_SENTINEL, false},
 };
 
 static const struct {
@@ -130,6 +131,10 @@ static int collect(const char **values, const struct address *address, char *que
         if (values[i] || !value || !*(value = url_trim(value)))
             return error_set(error, DLOCK_INVALID, "the URL's option %s %s: give it one value",
                              options[i].name, values[i] ? "is repeated" : "is empty");
+        if (options[i].quoted && strchr(value, '@'))
+            return error_set(error, DLOCK_INVALID,
+                             "the URL's %s has an '@': in a password, write ? as %%3F",
+                             options[i].name);
         if (url_decode(value, options[i].name, error))
             return DLOCK_INVALID;
         values[i] = value;
