@@ -1,0 +1,106 @@
+"""libdlock as a C programmer gets it: installed, and found by CMake or pkg-config."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import dlock
+from harness import BUILD
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("prefix")
+    run("cmake", "--install", BUILD, "--prefix", prefix)
+    return prefix
+
+
+@pytest.fixture(scope="session")
+def library(prefix):
+    return next(prefix.rglob("libdlock.so.1"))
+
+
+@pytest.fixture(scope="session")
+def programs(prefix, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("programs")
+    run("cmake", "-S", HERE, "-B", folder, f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", folder)
+    return folder
+
+
+@pytest.mark.backends("redis", "zk")
+@pytest.mark.parametrize("through", ["agents", "no agent"])
+def test_eight_programs_lose_no_update(backend, start_agent, programs, tmp_path, through):
+    urls = [backend.url(), backend.url()]
+    if through == "agents":
+        urls = [start_agent(url).url for url in urls]
+    else:
+        start_agent(urls[0]).close()  # Sits out a new server's grace period.
+    counter = tmp_path / "counter"
+    counter.write_text("0\n")
+    workers = [
+        subprocess.Popen(
+            [programs / "counter", urls[i % 2], backend.lock_name(), counter, "500"],
+            stdout=subprocess.PIPE,
+        )
+        for i in range(8)
+    ]
+    lines = [line for worker in workers for line in worker.communicate(timeout=120)[0].splitlines()]
+    assert [worker.returncode for worker in workers] == [0] * 8
+    assert counter.read_text() == "4000\n"
+    tokens = [token for _, token in sorted(tuple(map(int, line.split())) for line in lines)]
+    assert tokens == sorted(set(tokens))
+
+
+def test_a_forked_child_neither_releases_nor_prolongs_a_hold(start_agent, programs):
+    agent = start_agent("local://")
+    command = [programs / "forker", agent.url, "forked"]
+    with (
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent,
+        dlock.Client(agent.url) as client,
+    ):
+        assert parent.stdout.readline() == b"valid=0 release=CLOSED same=BUSY other=OK\n"
+        parent.kill()
+        client.acquire("forked", wait=5).release()
+        assert client.try_acquire("other") is None, "the child is still alive"
+
+
+def examples():
+    for page in (ROOT / "README.md", ROOT / "docs/c-api.md"):
+        for index, code in enumerate(re.findall(r"```c\n(.*?)```", page.read_text(), re.DOTALL)):
+            yield pytest.param(code, id=f"{page.name}-{index}")
+
+
+@pytest.mark.parametrize("code", examples())
+def test_the_examples_in_the_docs_run(code, library, start_agent, tmp_path):
+    found = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
+    flags = run("pkg-config", "--cflags", "--libs", "dlock", env=found).split()
+    if "int main" not in code:
+        code = f"#include <dlock.h>\n#include <stdio.h>\nint main(void) {{\n{code}}}\n"
+    (tmp_path / "example.c").write_text(code)
+    run("cc", "-std=c99", "-Wall", "-Werror", "example.c", *flags, cwd=tmp_path)
+    env = {"DLOCK_URL": start_agent("local://").url, "LD_LIBRARY_PATH": str(library.parent)}
+    assert re.search(r"token \d{15,}", run(tmp_path / "a.out", env=env, timeout=30))
+
+
+def test_exactly_the_headers_functions_are_exported(library):
+    def declared(header):
+        text = (ROOT / "libdlock/include" / header).read_text()
+        return set(re.findall(r"^[a-z].*?\b(dlock_\w+)\(", text, re.MULTILINE))
+
+    symbols = run("nm", "--dynamic", "--defined-only", library)
+    exported = re.findall(r" [^A] (\S+?)@@(\S+)", symbols)
+    assert len(exported) == len(re.findall(r" [^A] ", symbols))
+    private = {name for name, node in exported if node == "DLOCK_PRIVATE"}
+    assert private == declared("dlock_private.h")
+    assert {name for name, _ in exported} - private == declared("dlock.h")
