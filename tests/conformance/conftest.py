@@ -34,6 +34,12 @@ def runner(request, idle_runners):
         runner.close()
 
 
+@pytest.fixture(autouse=True)
+def prompt_agents(monkeypatch):
+    """A runner keeps its holds past the scenario, and the agent need not wait for them."""
+    monkeypatch.setenv("DLOCK_STOP_WAIT", "0")
+
+
 @pytest.fixture
 def agent(start_agent):
     return start_agent("local://?lease=2s")

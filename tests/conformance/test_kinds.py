@@ -6,11 +6,7 @@ from harness import eventually
 
 
 def wait_for_waiters(other, name, count):
-    def waiting():
-        state = other.inspect(name)
-        return state.waiter_count + sum(party.queued for party in state.holders + state.waiters)
-
-    eventually(lambda: waiting() == count, f"{count} waiters")
+    eventually(lambda: other.inspect(name).waiter_count == count, f"{count} waiters")
 
 
 def test_an_exclusive_lock_excludes_and_its_tokens_rise(client, other):

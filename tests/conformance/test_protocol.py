@@ -160,6 +160,16 @@ def test_claims_go_first_with_rising_attempts(runner, mock):
     release.ok()
 
 
+def test_a_refused_claim_is_a_loss(runner, mock):
+    hold, connection, request = hold_on(runner, mock)
+    connection.close()
+    connection = mock.accept()
+    refusal = {"code": wire.CODE_LOST, "message": "it is gone"}
+    connection.send(reply(connection.expect("claim").id, failed=refusal))
+    assert connection.expect("confirm_loss").id == request.id
+    assert "it is gone" in hold.release().fails("LOST")
+
+
 def test_a_claim_answered_after_the_old_deadline_proves_nothing(runner, mock):
     hold, connection, _ = hold_on(runner, mock, valid_us=2_000_000)
     connection.close()
