@@ -67,7 +67,9 @@ static void back_off(struct channel *channel)
 /* Closing would release the holds at once, so that waits until their holders have had notice. */
 static void retire(struct channel *channel, const dlock_error *cause)
 {
-    error_set(&channel->last_failure, DLOCK_LOST, "the connection to the agent is unusable (%s)",
+    error_set(&channel->last_failure, DLOCK_LOST,
+              "the connection to the agent%s%s is unusable (%s)",
+              channel->socket_path ? " at " : "", channel->socket_path ? channel->socket_path : "",
               cause->message);
     channel->retired = true;
     stop_using_connection(channel);
