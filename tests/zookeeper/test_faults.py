@@ -113,21 +113,19 @@ def test_a_create_and_a_delete_whose_replies_are_lost_take_effect_once(
     node = lock_node(backend.namespace, name) if own_layout else name
     width = 2 if backend.name == "curator" else 1
     link = backend.link()
-    host, other = start_host(backend.url(link, lease="20s")), start_host(backend.url(lease="20s"))
-    other.acquire(name).release()
-    blocker = other.acquire(name) if contended else None
-    if contended:
-        # Now it knows that the name's node exists, and goes straight to the queue.
-        assert host.client.try_acquire(name) is None
-    elif own_layout:
-        eventually(lambda: not admin.exists(node))
+    host = start_host(backend.url(link, lease="20s"))
+    if not own_layout:
+        admin.create(node, makepath=True)
+    blocker = host.acquire(name, fair=True)
+    if not contended:
+        blocker.release()
 
     link.drop_replies()
     waiting = host.ask_for(name)
     eventually(lambda: len(children(admin, node)) == width * (1 + contended), "the create")
     created = children(admin, node)
     link.heal()
-    if blocker:
+    if contended:
         blocker.release()
     hold = waiting.result(PATIENCE)
     assert len(children(admin, node)) == width

@@ -40,7 +40,7 @@ async def test_a_host_with_more_paths_than_one_session_can_own_ends_harmlessly(
     async with dlock.AsyncClient(doomed.agent.url) as client:
         holds = await acquire_each(client, names)
         assert all(hold.valid for hold in holds)
-        sessions = [line for line in service.servers[0].ask("dump").split("0x") if "/n" in line]
+        sessions = [each for each in service.servers[0].ask("dump").split("\n0x") if "/n" in each]
         assert 3 < len(sessions) < 20
         assert max(map(len, sessions)) < 2**20
 

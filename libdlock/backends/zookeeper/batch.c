@@ -40,6 +40,7 @@ static void acquire_failed(struct zk_place *place, int code, bool first_step)
     } else {
         queue->parent = ZK_PARENT_SHARED;
         if (code == ZNOTEMPTY && place->entry->terms.try_only) {
+            queue->owes_parent = true; /* So it lingers, and the next try is one round trip. */
             zk_place_drop(place, ZK_BUSY);
         } else if (code == ZNOTEMPTY) {
             queue->draining = true;

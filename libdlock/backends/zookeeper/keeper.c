@@ -68,18 +68,19 @@ static int resolve(const struct zk_keeper *keeper, struct buffer *servers, dlock
 {
     for (size_t i = 0; i < keeper->host_count; i++) {
         const char *name = keeper->hosts[i].name;
-        const char *port = keeper->hosts[i].port;
         struct addrinfo *found = NULL;
-        int code = getaddrinfo(name, port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+        int code = getaddrinfo(name, keeper->hosts[i].port,
+                               &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
         if (code) {
             error_set(error, DLOCK_UNAVAILABLE, "cannot resolve %s: %s", name, gai_strerror(code));
             continue;
         }
         for (const struct addrinfo *each = found; each; each = each->ai_next) {
             char host[NI_MAXHOST];
-            char server[NI_MAXHOST + 16];
-            if (getnameinfo(each->ai_addr, each->ai_addrlen, host, sizeof host, NULL, 0,
-                            NI_NUMERICHOST) == 0)
+            char port[NI_MAXSERV];
+            char server[sizeof host + sizeof port + 2];
+            if (getnameinfo(each->ai_addr, each->ai_addrlen, host, sizeof host, port, sizeof port,
+                            NI_NUMERICHOST | NI_NUMERICSERV) == 0)
                 buffer_append(servers, server,
                               snprintf(server, sizeof server, "%s:%s,", host, port));
         }
