@@ -79,7 +79,7 @@ static void block_stop_signals(sigset_t *signals)
 }
 
 struct summary {
-    uint64_t holds;
+    uint64_t holds; /* With those whose release is not yet confirmed. */
     bool ready;
 };
 
@@ -88,7 +88,7 @@ static struct summary summarize(dlock_service *service)
     struct summary summary = {.ready = true};
     dlock_stats stats;
     for (size_t i = 0; dlock_service_stats(service, i, &stats); i++) {
-        summary.holds += stats.holds;
+        summary.holds += stats.holds + stats.releasing;
         summary.ready = summary.ready && stats.ready;
     }
     return summary;

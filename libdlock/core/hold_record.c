@@ -23,6 +23,7 @@ static void count_move(struct hold *hold, enum hold_state state)
     uint64_t elapsed = route_now(hold->route) - hold->since;
     stats->waiters += (uint64_t)(state == HOLD_WAITING) - (hold->state == HOLD_WAITING);
     stats->holds += (uint64_t)(state == HOLD_HELD) - (hold->state == HOLD_HELD);
+    stats->releasing += state == HOLD_RELEASING;
     stats->losses += state == HOLD_LOST;
     if (hold->state == HOLD_HELD)
         histogram_add(&stats->hold, elapsed);
@@ -131,6 +132,7 @@ void hold_free(struct hold *hold)
 {
     if (hold->state != HOLD_RELEASING)
         hold_move(hold, HOLD_RELEASING);
+    hold->route->stats.releasing--;
     request_leave(&hold->request);
     for (size_t i = 0; i < hold->part_count; i++)
         part_destroy(&hold->parts[i]);

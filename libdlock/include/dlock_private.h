@@ -88,7 +88,7 @@ uint64_t dlock_histogram_bound_us(size_t bucket);
 typedef struct dlock_stats {
     const char *backend; /* Lives as long as the service. */
     bool ready;
-    uint64_t holds, waiters;
+    uint64_t holds, waiters, releasing;
     uint64_t grants, handoffs, claims, losses, breaks, busy, unavailable, leases_lost;
     uint64_t oldest_hold_us;
     uint64_t lease_remaining_us; /* Of the lease with the least. */

@@ -25,12 +25,14 @@ def test_an_agent_without_holds_stops_at_once(start_agent, connect, number):
 
 @pytest.mark.backends("redis", "zk")
 def test_a_holder_that_stops_with_the_agent_can_still_release(backend, start_agent, connect):
-    url = backend.url(lease="4s")
-    agent, other = start_agent(url, flags=LINGERING), start_agent(url)
+    link = backend.link()
+    agent = start_agent(backend.url(link, lease="5s"), flags=LINGERING)
+    other = start_agent(backend.url(lease="5s"))
     hold = connect(agent).acquire("a")
     agent.signal(signal.SIGTERM)
     agent.wait_for_log("stopping")
     consistently(lambda: agent.running and hold.valid, 0.3)
+    link.delay(0.1)  # The agent must also stay for the server's answer.
     hold.release()
     assert agent.wait() == 0
     assert connect(other).try_acquire("a")
@@ -49,7 +51,7 @@ def test_stopping_does_not_free_a_live_holders_lock(backend, start_agent, connec
 
 @pytest.mark.backends("redis")
 def test_a_successor_waits_for_an_agent_that_is_stopping(backend, start_agent, connect, own):
-    url = backend.url(lease="4s")
+    url = backend.url(lease="5s")
     agent = start_agent(url, flags=LINGERING)
     hold = connect(agent).acquire("a")
     agent.signal(signal.SIGTERM)
