@@ -48,12 +48,14 @@ def test_the_proxy_delays_and_keeps_every_byte_in_order(stand):
             client.connection_pool.disconnect()
 
 
-def test_a_starved_caller_counts_in_waits_and_fairness_but_not_in_the_rate():
+def test_cycles_that_outlast_the_run_count_as_waits_and_never_lower_the_rate():
     second = 10**9
     cycles = [Cycle(0, at, at + 1000, at + 2000, at + 3000) for at in range(0, second, second // 4)]
     cycles.append(Cycle(1, 0, 2 * second, 2 * second, 2 * second))
     found = figures(cycles, 0, second, callers=2)
     assert (found["rate"], found["jain"], found["longest_ms"]) == (4, 0.5, 2000)
+    slow = [Cycle(caller, 0, second, second, 2 * second) for caller in range(6)]
+    assert figures(slow, 0, second, callers=6)["rate"] == 3
 
 
 def test_ratios_are_to_the_fastest_peers_median():

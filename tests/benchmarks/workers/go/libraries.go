@@ -168,6 +168,8 @@ func openRueidis(target string, setup command) client {
 			InitAddress: strings.Split(target, ","), TLSConfig: tlsConfig(setup),
 		},
 		KeyMajority: 1, NoLoopTracking: true,
+		// After an answer slower than this, 20 ms by default, it can wait for ever.
+		TryNextAfter: 4 * time.Second,
 	}))
 	return client{oneByOne(func(name string, _ *run) lock {
 		return &rueidisLock{locker: locker, name: name}
