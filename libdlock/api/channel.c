@@ -10,9 +10,10 @@
 #define FIRST_PAUSE (5 * MILLISECOND)
 #define LONGEST_PAUSE (200 * MILLISECOND)
 
-#define each_call(call, channel)                                                                  \
-    for (struct call *call = call_after(channel, NULL), *call##_next = call_after(channel, call); \
-         call; call = call##_next, call##_next = call ? call_after(channel, call) : NULL)
+/* The body may end `call`, but no other. */
+#define each_call(channel)                                     \
+    for (struct call *call = call_after(channel, NULL), *next; \
+         call && (next = call_after(channel, call), true); call = next)
 
 static struct call *call_after(const struct channel *channel, const struct call *call)
 {
@@ -22,7 +23,8 @@ static struct call *call_after(const struct channel *channel, const struct call 
 
 static void abort_calls(struct channel *channel, const dlock_error *cause)
 {
-    each_call(call, channel) call->ops->abort(call, cause);
+    each_call(channel)
+        call->ops->abort(call, cause);
 }
 
 static void stop_using_connection(struct channel *channel)
@@ -30,8 +32,7 @@ static void stop_using_connection(struct channel *channel)
     channel->open = false;
     task_cancel(&channel->flush);
     buffer_free(&channel->out);
-    each_call(call, channel)
-    {
+    each_call(channel) {
         bool was_sent = call->sent;
         call->sent = false;
         if (was_sent && call->ops->disconnected)
@@ -162,8 +163,12 @@ static void on_opened(void *context)
     channel->reader.greeted = false;
     buffer_free(&channel->reader.partial);
     say_hello(channel);
-    each_call(call, channel) if (call->urgent) call->ops->send(call);
-    each_call(call, channel) if (!call->urgent) call->ops->send(call);
+    each_call(channel)
+        if (call->urgent)
+            call->ops->send(call);
+    each_call(channel)
+        if (!call->urgent)
+            call->ops->send(call);
 }
 
 static void on_closed(void *context, const dlock_error *cause)

@@ -139,7 +139,7 @@ static void shut_down(dlock_client *client)
     lane_close(&client->losses);
 }
 
-void dlock_shutdown(dlock_client *client)
+static void close_client(dlock_client *client, bool let_go)
 {
     if (client_enter(client, NULL))
         return;
@@ -147,16 +147,18 @@ void dlock_shutdown(dlock_client *client)
         shut_down(client);
     while (!client->stopped)
         io_sleep(client->io, &client->stop_sleepers, NEVER);
+    client->references -= let_go;
     client_leave(client);
+}
+
+void dlock_shutdown(dlock_client *client)
+{
+    close_client(client, false);
 }
 
 void dlock_close(dlock_client *client)
 {
-    dlock_shutdown(client);
-    if (client_enter(client, NULL))
-        return;
-    client->references--;
-    client_leave(client);
+    close_client(client, true);
 }
 
 void dlock_client_on_socket(dlock_client *client, void (*connected)(void *context, int fd),

@@ -72,13 +72,14 @@ static int compare_names(const void *a, const void *b, void *names)
 static int add_parts(struct hold *hold, const struct order *order, dlock_error *error)
 {
     struct backend *backend = hold->route->backend;
+    const uint16_t count = hold->name_count;
     uint16_t sorted[HOLD_NAMES_MAX];
-    for (uint16_t i = 0; i < hold->name_count; i++)
+    for (uint16_t i = 0; i < count; i++)
         sorted[i] = i;
-    if (hold->name_count > 1)
-        qsort_r(sorted, hold->name_count, sizeof sorted[0], compare_names, (void *)order->names);
+    if (count > 1)
+        qsort_r(sorted, count, sizeof sorted[0], compare_names, (void *)order->names);
 
-    for (size_t i = 0; i < hold->name_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         struct span name = order->names[sorted[i]];
         if (i == 0 || compare_spans(name, order->names[sorted[i - 1]]) != 0) {
             struct part *part = &hold->parts[hold->part_count];

@@ -210,7 +210,7 @@ static void connected(struct io_conn *conn)
     }
 }
 
-/* Returns 0, EINPROGRESS, or the reason for failure. */
+/* Returns 0 if it is under way, or the reason for failure. */
 static int begin_attempt(struct io_conn *conn, const struct sockaddr *address, socklen_t size)
 {
     struct attempt *attempt = calloc(1, sizeof *attempt);
@@ -229,7 +229,7 @@ static int begin_attempt(struct io_conn *conn, const struct sockaddr *address, s
     conn->attempt = attempt;
     if (address->sa_family != AF_UNIX)
         (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    return connect(fd, address, size) == 0 ? 0 : errno;
+    return connect(fd, address, size) == 0 || errno == EINPROGRESS ? 0 : errno;
 }
 
 static void on_address_slow(struct timer *timer);
@@ -239,7 +239,7 @@ static void try_next_address(struct io_conn *conn, int failure)
     while ((conn->address = conn->address ? conn->address->ai_next : conn->addresses)) {
         end_attempt(conn);
         failure = begin_attempt(conn, conn->address->ai_addr, conn->address->ai_addrlen);
-        if (failure != 0 && failure != EINPROGRESS)
+        if (failure)
             continue;
         poll_for(conn, UV_WRITABLE);
         if (conn->address->ai_next)

@@ -81,7 +81,7 @@ def examples():
             yield pytest.param(code, id=f"{page.name}-{index}")
 
 
-@pytest.mark.parametrize("code", examples())
+@pytest.mark.parametrize("code", list(examples()))
 def test_the_examples_in_the_docs_run(code, library, start_agent, tmp_path):
     found = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
     flags = run("pkg-config", "--cflags", "--libs", "dlock", env=found).split()
