@@ -12,10 +12,7 @@ from .waiting import PATIENCE
 BUILD = ROOT / os.environ.get("DLOCK_TEST_BUILD", "build")
 DLOCK = BUILD / "bin/dlock"
 
-SANITIZER_ENV = {
-    "UBSAN_OPTIONS": "print_stacktrace=1",
-    "TSAN_OPTIONS": f"suppressions={ROOT / 'tests/harness/tsan.supp'}",
-}
+SANITIZER_ENV = {"UBSAN_OPTIONS": "print_stacktrace=1"}
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
 
