@@ -1,12 +1,15 @@
-/* dlock doctor: shows the back ends' findings about their own set-up. */
+/* dlock doctor: shows who the agent is, and the back ends' findings about their own set-up. */
 #include "cli/output.h"
 #include "cli/target.h"
 #include "dlock_private.h"
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sysexits.h>
 #include <unistd.h>
+
+#define NO_AGENT ((uid_t)-1)
 
 enum { LINE_WIDTH = 80, INDENT = 11 };
 
@@ -34,7 +37,7 @@ static bool print_findings(const dlock_finding *first)
     const char *backend = NULL;
     for (const dlock_finding *finding = first; finding; finding = finding->next) {
         if (!backend || strcmp(backend, finding->backend) != 0)
-            *finding->backend ? printf("Back end %s\n", quoted(finding->backend)) : puts("Agent");
+            printf("Back end %s\n", quoted(finding->backend));
         backend = finding->backend;
         bool warning = finding->severity == DLOCK_FINDING_WARNING;
         bool problem = !warning && finding->severity != DLOCK_FINDING_OK;
@@ -49,6 +52,20 @@ static bool print_findings(const dlock_finding *first)
     return problems > 0;
 }
 
+static void note_agent(void *agent, int fd)
+{
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, agent, &(socklen_t){sizeof(struct ucred)});
+}
+
+static void print_agent(const struct ucred *agent)
+{
+    char text[128];
+    snprintf(text, sizeof text, "it answers, as uid %u; this user may%s break locks through it",
+             agent->uid, geteuid() == 0 || geteuid() == agent->uid ? "" : " not");
+    puts("Agent");
+    print_item("ok", text, false);
+}
+
 static int doctor(struct arguments *arguments)
 {
     struct target target = {0};
@@ -56,12 +73,16 @@ static int doctor(struct arguments *arguments)
         arguments_take_operand(arguments, NULL);
 
     target_open(&target);
+    struct ucred agent = {.uid = NO_AGENT};
+    dlock_client_on_socket(target.client, note_agent, &agent);
     dlock_report *report;
     dlock_error error;
     int code = dlock_diagnose(&report, target.client, target.backend, &error);
     target_close(&target);
     if (code)
         return fail(&error);
+    if (agent.uid != NO_AGENT)
+        print_agent(&agent);
     bool has_problem = print_findings(report->findings);
     dlock_report_free(report);
     return has_problem ? 1 : EX_OK;

@@ -153,8 +153,9 @@ void party_print(const dlock_party *holder)
 {
     struct row row;
     describe(&row, holder, false);
-    printf("%s by %s (pid %s on %s), token %s", row.cells[STATE], row.cells[COMMAND],
-           row.cells[PID], row.cells[HOST], row.cells[TOKEN]);
+    const char *state = row.cells[STATE], *details = strchrnul(state, ',');
+    printf("%.*s by %s (pid %s on %s)%s, token %s", (int)(details - state), state,
+           row.cells[COMMAND], row.cells[PID], row.cells[HOST], details, row.cells[TOKEN]);
     if (*holder->note)
         printf(", note: %s", row.cells[NOTE]);
 }

@@ -27,10 +27,11 @@ static const char records[][RECORD_SIZE + 1] = {[AGENT_SERVING] = "1 serving \n"
 
 static int cannot(const char *action, const char *path)
 {
-    return log_failure(errno == EACCES ? DLOCK_DENIED : DLOCK_UNAVAILABLE,
-                       "cannot %s %s: %s; give --socket a path where this user may write, such as "
-                       "--socket /tmp/dlock.sock",
-                       action, path, strerror(errno));
+    return log_failure(
+        errno == EACCES ? DLOCK_DENIED : DLOCK_UNAVAILABLE,
+        "cannot %s %s: %s; give --socket a path where this user may write, such as "
+        "--socket /tmp/dlock.sock, and give clients DLOCK_URL=unix:///tmp/dlock.sock",
+        action, path, strerror(errno));
 }
 
 /* Open to all whatever the umask, since the socket's own mode says who may connect. */

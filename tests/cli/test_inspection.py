@@ -145,5 +145,6 @@ def test_doctor_covers_every_back_end_or_the_one_named(start_agent):
     agent = start_agent("one=local://", "two=local://")
     everything, one = agent.run("doctor"), agent.run("doctor", "--backend", "one")
     assert everything.returncode == 0 and "0 problems" in everything.stdout
+    assert everything.stdout.startswith("Agent\n  ok ")
     assert "'one'" in everything.stdout and "'two'" in everything.stdout
     assert "'one'" in one.stdout and "'two'" not in one.stdout

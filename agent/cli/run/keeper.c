@@ -240,14 +240,13 @@ static int release(struct keeper *keeper, bool completed)
     dlock_error error;
     int code = dlock_release(keeper->hold, &error);
     if (code == DLOCK_LOST || !completed) {
+        const char *outcome = completed             ? "the command finished too late"
+                              : keeper->command.pid ? "ended the command"
+                                                    : "did not start the command";
         const char *cause = code == DLOCK_LOST     ? error.message
                             : keeper->wrapper_gone ? "dlock run was killed"
-                                                   : "dlock run stalled past its deadline";
-        complain("lost %s%s: %s", quoted(job->name),
-                 completed             ? ""
-                 : keeper->command.pid ? " and ended the command"
-                                       : " before the command began",
-                 cause);
+                                                   : "dlock run stalled past the lock's deadline";
+        complain("%s: %s", outcome, cause);
         return EX_TEMPFAIL;
     }
     if (code)
