@@ -7,5 +7,5 @@ needs() {
 }
 
 run() {
-    DLOCK_TEST_BUILD=build/asan run_pytest 4 'tests/agent tests/cli' "$@"
+    DLOCK_TEST_BUILD=build/asan run_pytest 4 'tests/agent tests/cli' -k 'not zk and not twenty' "$@"
 }

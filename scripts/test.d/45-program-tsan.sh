@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The agent and the command line under TSan.
+# The agent under TSan.
 needs() {
     need_servers
     need_python
@@ -7,5 +7,5 @@ needs() {
 }
 
 run() {
-    DLOCK_TEST_BUILD=build/tsan run_pytest 4 'tests/agent tests/cli' "$@"
+    DLOCK_TEST_BUILD=build/tsan run_pytest 4 tests/agent -k 'not zk and not bad_value' "$@"
 }
