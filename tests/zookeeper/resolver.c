@@ -1,5 +1,5 @@
-/* Preloaded in place of DNS. A name that ends in ".test" resolves to loopback, at the port written
- * in the file of that name under $RESOLVER_FOLDER, or not at all if there is no such file. */
+/* Preloaded in place of DNS. A name that ends in ".test" resolves to the "ADDRESS PORT" in the file
+ * of that name under $RESOLVER_FOLDER, or not at all if there is no such file. */
 #include <dlfcn.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -15,12 +15,13 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
         return real(name, service, hints, found);
 
     char path[4096];
+    char address[64];
     char port[16];
     snprintf(path, sizeof path, "%s/%s", getenv("RESOLVER_FOLDER"), name);
     FILE *file = fopen(path, "re");
     if (!file)
         return EAI_NONAME;
-    const char *line = fgets(port, sizeof port, file);
+    int fields = fscanf(file, "%63s %15s", address, port);
     fclose(file);
-    return line ? real("127.0.0.1", port, hints, found) : EAI_NONAME;
+    return fields == 2 ? real(address, port, hints, found) : EAI_NONAME;
 }

@@ -21,15 +21,17 @@ class Names:
         self.folder = folder
         library = folder / "resolver.so"
         source = Path(__file__).with_name("resolver.c")
-        subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True)
+        subprocess.run(
+            ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True
+        )
         self.env = {
             "LD_PRELOAD": str(library),
             "RESOLVER_FOLDER": str(folder),
             "ASAN_OPTIONS": "verify_asan_link_order=0",
         }
 
-    def point(self, name, port):
-        (self.folder / "new").write_text(str(port))
+    def point(self, name, port, address="127.0.0.1"):
+        (self.folder / "new").write_text(f"{address} {port}")
         (self.folder / "new").replace(self.folder / name)
 
 
@@ -62,7 +64,7 @@ def test_one_name_that_does_not_resolve_does_not_hide_the_others(backend, start_
 @both
 def test_a_hold_follows_the_name_to_a_new_address(backend, start_host, names, own):
     old = own(Proxy(backend.service.servers[0].port))
-    names.point("zk.test", old.port)
+    names.point("zk.test", old.port, address="0.0.0.0")  # Loopback, by another address.
     host = start_host(url_of(backend, "zk.test", lease="10s"), env=names.env)
     hold = host.acquire("a")
     names.point("zk.test", backend.service.servers[-1].port)

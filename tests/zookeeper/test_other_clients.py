@@ -53,7 +53,9 @@ def curator(shared):
     assert list(jars.glob("curator-recipes*")), "run ./dev test zookeeper, which fetches Curator"
     program = Path(__file__).parent / "curator/CuratorPeer.java"
     command = ["java", "-XX:TieredStopAtLevel=1", "-cp", f"{jars}/*", program, shared("zk").address]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as java:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as java:
         yield Curator(java)
         java.kill()
 
@@ -184,7 +186,9 @@ def test_a_list_pages_through_a_tree_of_locks(backend, host):
     assert sorted(listed) == sorted(names)
 
 
-@pytest.mark.parametrize("name", ["relative", "/a//b", "/a/", "/a/../b", "/a\n", "/😀", "/zookeeper"])
+@pytest.mark.parametrize(
+    "name", ["relative", "/a//b", "/a/", "/a/../b", "/a\n", "/😀", "/zookeeper"]
+)
 def test_a_name_must_be_a_path(host, name):
     with pytest.raises(dlock.InvalidError):
         host.acquire(name)

@@ -36,7 +36,7 @@ async def test_a_host_with_more_paths_than_one_session_can_own_ends_harmlessly(
     url = service.url(namespace=f"crowd{count}", lease="10s")
     doomed, other = start_host(url), start_host(url)
     bystander = other.acquire("bystander")
-    names = {f"n{n}" + "/" * padding for n in range(count)}
+    names = {f"n{11 * (n % 9 == 0)}.{n}" + "/" * padding for n in range(count)}
     async with dlock.AsyncClient(doomed.agent.url) as client:
         holds = await acquire_each(client, names)
         assert all(hold.valid for hold in holds)
@@ -44,12 +44,12 @@ async def test_a_host_with_more_paths_than_one_session_can_own_ends_harmlessly(
         assert 3 < len(sessions) < 20
         assert max(map(len, sessions)) < 2**20
 
-        page = [lock.name for lock in other.client.locks("n1")]
-        assert sorted(page) == sorted(name for name in names if name.startswith("n1"))
+        page = [lock.name for lock in other.client.locks("n11")]
+        assert sorted(page) == sorted(name for name in names if name.startswith("n11"))
         doomed.agent.kill()
 
-    other.acquire(holds[0].name).release()
-    eventually(lambda: [lock.name for lock in other.client.locks("")] == ["bystander"])
+    for hold in holds[:: count // 20]:  # Some from each of its sessions.
+        other.acquire(hold.name).release()
     assert bystander.valid
     assert all(server.mode() for server in service.servers)
 
@@ -81,7 +81,10 @@ async def test_a_long_queue_is_not_read_again_for_each_waiter(backend, start_hos
         async with client.lock("a", wait=PATIENCE * 2, **kind) as hold:
             tokens.append(hold.token)
 
-    async with dlock.AsyncClient(hosts[0].agent.url) as a, dlock.AsyncClient(hosts[1].agent.url) as b:
+    async with (
+        dlock.AsyncClient(hosts[0].agent.url) as a,
+        dlock.AsyncClient(hosts[1].agent.url) as b,
+    ):
         turns = asyncio.gather(*(take_turn((a, b)[n % 2]) for n in range(count)))
         await asyncio.to_thread(hosts[0].wait_for_waiters, "a", count)
         before = link[0].traffic()[1]

@@ -319,13 +319,14 @@ static void on_bucket(void *subject, const struct zk_reply *reply)
         char name[ZK_PATH_SIZE];
         const char *child = reply->children->data[i];
         zk_path(path, "%s/%s", reply->path, child);
-        if (strcmp(child, survey->last) <= 0 ||
-            !starts_with(name_of(job->zk, path, name), span_of(job->query->name)))
+        struct span lock = name_of(job->zk, path, name);
+        if (strcmp(child, survey->last) <= 0 || !starts_with(lock, span_of(job->query->name)))
             continue;
         look_at(survey, path);
         if (survey->look_count == PAGE_LOCKS) {
             survey->full = true;
-            query_set_cursor(job->query, span_of(zk_path(path, "%02x/%s", survey->bucket, child)));
+            zk_path(path, "%02x/%.*s", survey->bucket, (int)lock.size, lock.bytes);
+            query_set_cursor(job->query, span_of(path));
             return;
         }
     }
@@ -364,7 +365,8 @@ static void start_page(struct zk_job *job, struct survey *survey)
                             cursor[2] == '/')) {
         survey->bucket = strtoul(cursor, NULL, 16);
         survey->window = 1;
-        zk_path(survey->last, "%s", *cursor ? cursor + 3 : "");
+        if (*cursor)
+            zk_escape(survey->last, (struct span){cursor + 3, strnlen(cursor + 3, NAME_SIZE_MAX)});
         job->next = list_buckets;
     } else {
         error_set(&job->failure, DLOCK_INVALID,

@@ -98,6 +98,10 @@ static void discard_log(const char *message)
 {
 }
 
+static void discard_stat(int code, const struct Stat *stat, const void *data)
+{
+}
+
 static void find_servers(struct zk_keeper *keeper)
 {
     struct buffer servers = {0};
@@ -118,6 +122,8 @@ static void find_servers(struct zk_keeper *keeper)
         }
     } else if (strcmp(servers.bytes, keeper->servers.bytes) != 0) {
         zoo_set_servers(keeper->handle, servers.bytes);
+        /* Only a call wakes the library from waiting on an address that is gone. */
+        zoo_aexists(keeper->handle, "/", 0, discard_stat, NULL);
     }
     buffer_free(&keeper->servers);
     keeper->servers = servers;
