@@ -41,8 +41,8 @@ struct address {
     bool has_predecessor; /* See dlock_service_options. */
 };
 
-/* Gives the password, from its file if it has one, without line ends; empty if there is none. Call
- * it at every connect. */
+/* Gives the password, from its file if it has one, without the spaces and line ends around it
+ * there; empty if there is none. Call it at every connect. */
 int credentials_password(const struct credentials *credentials, struct io *io,
                          char password[PASSWORD_SIZE_MAX], dlock_error *error);
 

@@ -125,9 +125,9 @@ def test_a_mistake_does_not_print_the_password(socket_path, argument):
     assert "s3cr" not in done.stderr and "w0rd" not in done.stderr
 
 
-def test_a_password_file_may_end_in_a_line_end(own, start_agent):
+def test_a_password_file_may_have_spaces_and_line_ends(own, start_agent):
     redis, file = own(Redis(password=SECRET)), scratch_folder() / "password"
-    for saved in (SECRET, f"{SECRET}\n", f"{SECRET}\r\n", f"\ufeff{SECRET}\r\n"):
+    for saved in (SECRET, f"{SECRET}\n", f" {SECRET} \t\r\n", f"\ufeff{SECRET}\r\n"):
         file.write_bytes(saved.encode())
         agent = start_agent(redis.url(lease="1s", password=None, password_file=file))
         assert agent.run("run", "a", "true").returncode == 0

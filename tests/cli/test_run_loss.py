@@ -29,7 +29,8 @@ def test_a_broken_lock_ends_every_process(agent, client, own):
     client.break_lock("job", reason="stuck since noon")
     assert_over_before_the_next_grant(job, client)
     assert job.wait() == 75
-    assert "ended the command: the lock 'job' was lost" in job.log() and "stuck since noon" in job.log()
+    assert "ended the command: the lock 'job' was lost" in job.log()
+    assert "stuck since noon" in job.log()
 
 
 def test_the_command_gets_sigterm_first(agent, client, own):
