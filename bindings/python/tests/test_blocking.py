@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import queue
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -106,6 +107,12 @@ def test_a_watch_times_out_and_ends_when_closed(client, other):
         rest = pool.submit(list, watch)
     assert rest.result() == []
     eventually(lambda: not client._link.machine.calls)
+
+
+def test_a_pickled_client_is_a_new_one(client):
+    client.acquire("a", reentrant=True)
+    with pickle.loads(pickle.dumps(client)) as copy:
+        assert copy.try_acquire("a", reentrant=True) is None
 
 
 def test_the_agent_can_be_checked(client):

@@ -5,6 +5,7 @@ import itertools
 import os
 import random
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,28 +15,33 @@ import pytest
 import dlock
 from harness import eventually
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
 SOURCE = os.path.dirname(dlock.__file__)
 
 
 @contextlib.contextmanager
-def at_point(number, handler):
-    """Calls `handler` at the given one of the points in dlock where CPython runs signal handlers.
+def at_point(number, handler, fine=False):
+    """Calls `handler` at the given one of the points in dlock where a signal's handler may run.
 
-    Those are the start of a function and the return of a built-in one.
+    Those are a function's start and each line, or if `fine` each instruction, as in Python 3.9.
     """
     points, reached = itertools.count(), []
 
-    def profile(frame, event, _):
-        inside = event in ("call", "c_return") and frame.f_code.co_filename.startswith(SOURCE)
-        if inside and next(points) == number:
+    def trace(frame, event, _):
+        if not frame.f_code.co_filename.startswith(SOURCE) or frame.f_code.co_name == "__del__":
+            return None
+        frame.f_trace_opcodes = fine
+        if event != "exception" and next(points) == number:
             reached.append(True)
             handler()
+        return trace
 
-    sys.setprofile(profile)
+    sys.settrace(trace)
     try:
         yield reached
     finally:
-        sys.setprofile(None)
+        sys.settrace(None)
 
 
 def interrupt():
@@ -68,10 +74,10 @@ def busy_block(client):
         pass
 
 
-def interrupt_everywhere(client, other, work):
+def interrupt_everywhere(client, other, work, fine):
     kept = client.acquire("taken")
     for number in itertools.count():
-        with contextlib.suppress(KeyboardInterrupt), at_point(number, interrupt) as reached:
+        with contextlib.suppress(KeyboardInterrupt), at_point(number, interrupt, fine) as reached:
             work(client)
         other.acquire("a", wait=60).release()
         with client.lock("a", wait=60):
@@ -84,16 +90,16 @@ def interrupt_everywhere(client, other, work):
 
 @pytest.mark.parametrize("work", [nested_blocks, busy_block])
 def test_an_interrupt_at_any_point_leaks_no_lock(client, other, work):
-    interrupt_everywhere(client, other, work)
+    interrupt_everywhere(client, other, work, fine=True)
 
 
 @pytest.mark.usefixtures("bystander")
 def test_an_interrupt_at_any_point_harms_no_other_thread(client, other):
-    interrupt_everywhere(client, other, nested_blocks)
+    interrupt_everywhere(client, other, nested_blocks, fine=False)
 
 
 def test_an_interrupt_in_the_first_call_leaves_a_working_client(agent, other):
-    for number in range(40):
+    for number in range(0, 200, 2):
         with dlock.Client(agent.url) as client:
             with contextlib.suppress(KeyboardInterrupt), at_point(number, interrupt):
                 nested_blocks(client)
@@ -147,6 +153,34 @@ def test_a_signal_handler_may_close_at_any_point(agent, other):
     assert number > 40
 
 
+def test_a_slow_signal_handler_holds_up_no_other_thread(client):
+    def handler():
+        if not client._link.mutex._is_owned():
+            pool.submit(lambda: client.acquire("b").release()).result(60)
+
+    with ThreadPoolExecutor(1) as pool:
+        for number in itertools.count(step=5):
+            with at_point(number, handler) as reached:
+                client.acquire("a").release()
+            if not reached:
+                break
+    assert number > 40
+
+
+def test_the_interpreter_ends_even_if_a_finaliser_releases_to_a_frozen_agent(agent):
+    script = f"""
+import os, signal, dlock
+def job():
+    with dlock.Client({agent.url!r}) as client, client.lock("a"):
+        yield
+unfinished = job()
+next(unfinished)
+os.kill({agent.pid}, signal.SIGSTOP)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def in_child(work):
     """Forks, and returns the child's pid. It exits with 0 if `work` returns true."""
     if pid := os.fork():
@@ -157,7 +191,6 @@ def in_child(work):
         os._exit(2)
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.usefixtures("bystander")
 def test_a_child_locks_for_itself_and_cannot_end_its_parents_hold(client, other):
     def child():
@@ -174,7 +207,6 @@ def test_a_child_locks_for_itself_and_cannot_end_its_parents_hold(client, other)
         assert hold.valid and other.try_acquire("a") is None
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_a_child_does_not_prolong_its_dead_parents_hold(agent, other):
     read_end, write_end = os.pipe()
 
@@ -188,3 +220,15 @@ def test_a_child_does_not_prolong_its_dead_parents_hold(agent, other):
     finally:
         os.close(write_end)
         os.close(read_end)
+
+
+def test_a_user_who_may_not_open_the_socket_is_denied(agent):
+    def stranger():
+        if os.geteuid() == 0:
+            os.setuid(65534)
+        with pytest.raises(dlock.DeniedError, match="--socket-group"):
+            dlock.Client(agent.url).acquire("a")
+        return True
+
+    agent.socket_path.chmod(0)
+    assert os.waitpid(in_child(stranger), 0)[1] == 0

@@ -5,17 +5,18 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import inspect
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _requests, errors, reports
 from ._calls import Call, Grant
-from ._handles import BaseClient, BaseHold, BaseScope, BaseWatch, call_back, check_callable
+from ._handles import BaseClient, BaseHold, BaseScope, call_back, check_callable
 from ._link import Link
 from ._requests import Duration, Options
 from ._system import RawSocket, close_socket, open_socket
+from ._watch import BaseWatch
 from .v1 import dlock_pb2 as wire
 
 if TYPE_CHECKING:
@@ -47,22 +48,18 @@ class _Reader:
         self._link = link
         self._loop = loop
         self._copy = open_socket(sock)
-        loop.add_reader(self._copy.fileno(), self._on_readable)
+        loop.add_reader(self._copy.fileno(), link.locked, self._on_readable, link)
 
-    def _on_readable(self) -> None:
-        link = self._link
-        with link.mutex:
-            if link.sock is self.sock:
-                came = link.read()
-                link.flush()
-                if came or link.fault is None:
-                    return
+    def _on_readable(self, link: Link) -> None:
+        if link.sock is self.sock:
+            link.read()
+            link.flush()
+        if link.sock is not self.sock or link.fault is not None:
             self.close()
 
-    def flush(self) -> None:
-        with self._link.mutex:
-            self.flush_is_due = False
-            self._link.flush()
+    def flush(self, link: Link) -> None:
+        self.flush_is_due = False
+        link.flush()
 
     def close(self) -> None:
         """On the loop's thread, or once it is closed."""
@@ -77,7 +74,7 @@ def _reader(link: Link, loop: asyncio.AbstractEventLoop) -> _Reader | None:
     reader: _Reader | None = link.readers.get(loop)
     if reader is not None and reader.sock is link.sock:
         return reader
-    _close_readers(link, loop)
+    _close_readers(link)
     if link.sock is not None and link.fault is None:
         with contextlib.suppress(OSError):  # Out of descriptors: the keeper reads.
             reader = link.readers[loop] = _Reader(link, loop, link.sock)
@@ -85,29 +82,33 @@ def _reader(link: Link, loop: asyncio.AbstractEventLoop) -> _Reader | None:
     return None
 
 
-def _close_readers(link: Link, running: asyncio.AbstractEventLoop) -> None:
+def _close_readers(link: Link) -> None:
+    running = asyncio.get_running_loop()
     for loop, reader in tuple(link.readers.items()):
         if loop is running or loop.is_closed():
             reader.close()
 
 
 def _answer(link: Link, call: Call) -> asyncio.Future[None]:
+    return link.locked(partial(_send, link), call)
+
+
+def _send(link: Link, call: Call) -> asyncio.Future[None]:
     """Sends the call's request, together with those of other tasks that run in this turn."""
     loop = asyncio.get_running_loop()
     future = loop.create_future()
-    with link.mutex:
-        call.waker = partial(_resolve, future)
-        if call.done:
-            future.set_result(None)
-        reader = _reader(link, loop)
-        if reader is None:
-            link.ring()
-        elif len(link.machine.calls) == 1:
-            link.flush()
-        elif not reader.flush_is_due:
-            loop.call_soon(reader.flush)
-            reader.flush_is_due = True
-            link.stir()
+    call.waker = partial(_resolve, future)
+    if call.done:
+        future.set_result(None)
+    reader = _reader(link, loop)
+    if reader is None:
+        link.ring()
+    elif len(link.machine.calls) == 1:
+        link.flush()
+    elif not reader.flush_is_due:
+        loop.call_soon(link.locked, reader.flush, link)
+        reader.flush_is_due = True
+        link.stir()
     return future
 
 
@@ -160,7 +161,7 @@ class AsyncHold(BaseHold):
         self._when_lost(asyncio.get_running_loop(), partial(self._call_back, callback))
 
     async def __aenter__(self) -> AsyncHold:
-        self._adopt(asyncio.current_task())
+        self._link.locked(self._adopt, asyncio.current_task())
         return self._enter()
 
     async def __aexit__(
@@ -229,7 +230,7 @@ class AsyncScope(BaseScope):
 
     _hold: AsyncHold
 
-    def __aenter__(self) -> Awaitable[AsyncHold]:
+    def __aenter__(self) -> Coroutine[Any, Any, AsyncHold]:
         self._hold = AsyncHold(self._client._link, self._enter_once())
         return self._hold._acquire(True)
 
@@ -238,7 +239,7 @@ class AsyncScope(BaseScope):
         kind: type[BaseException] | None,
         error: BaseException | None,
         traceback: TracebackType | None,
-    ) -> Awaitable[None]:
+    ) -> Coroutine[Any, Any, None]:
         return self._hold.__aexit__(kind, error, traceback)
 
 
@@ -316,7 +317,7 @@ class AsyncClient(BaseClient):
         return reports.lock_states(await self._ask(_requests.inspect(name, backend)))[0]
 
     def watch(self, name: str, *, backend: str | None = None) -> AsyncWatch:
-        return AsyncWatch(self, _requests.watch(name, backend))
+        return AsyncWatch(self._link, _requests.watch(name, backend))
 
     async def locks(
         self, prefix: str = "", *, backend: str | None = None
@@ -343,8 +344,7 @@ class AsyncClient(BaseClient):
 
     async def close(self) -> None:
         self._link.close()  # Its keeper never waits for the agent, so this is brief.
-        with self._link.mutex:
-            _close_readers(self._link, asyncio.get_running_loop())
+        self._link.locked(_close_readers, self._link)
 
     async def __aenter__(self) -> AsyncClient:
         return self
@@ -359,11 +359,10 @@ class AsyncClient(BaseClient):
         link = self._link
         link.refuse_nested_call()
         try:
-            with link.mutex:
-                link.start(call)
+            link.locked(link.start, call)
             await _answer(link, call)
         except BaseException:
-            link.withdraw(call)
+            link.locked(link.withdraw, call)
             raise
         if call.error is not None:
             raise call.error

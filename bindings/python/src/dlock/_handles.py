@@ -1,4 +1,4 @@
-"""What the blocking and asyncio clients share: holds, re-entry and watches.
+"""What the blocking and asyncio clients share: holds and re-entry.
 
 As in the state machine, a step that an interrupt cuts short can be taken again.
 """
@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+import sys
 import weakref
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
-from . import _requests, errors, reports
+from . import _requests, errors
 from ._address import socket_path
-from ._calls import Call, Grant, Subscription
+from ._calls import Call, Grant
 from ._link import Link
 from ._machine import CLOSED
 from ._requests import Duration, Options
@@ -29,6 +28,10 @@ class BaseClient:
         """
         self._link = Link(socket_path(url))
         weakref.finalize(self, self._link.retire).atexit = False
+
+    def __reduce__(self) -> tuple[type[BaseClient], tuple[str]]:
+        """A pickled client, as multiprocessing sends it, is a new one for the same agent."""
+        return type(self), (self._link.path,)
 
     def __repr__(self) -> str:
         return f"<dlock.{type(self).__name__} unix://{self._link.path}>"
@@ -51,6 +54,7 @@ class BaseScope:
 class BaseHold:
     """One handle on a grant. Re-entry makes several."""
 
+    _scoped = False
     _released = False
     _loss: str | None = None  # As it was at the release.
     _listeners: tuple[Callable[[], object], ...] = ()
@@ -116,16 +120,20 @@ class BaseHold:
 
     def _begin(self, owner: object, scoped: bool) -> bool:
         """Asks the agent, or else joins a hold of the same owner and returns False."""
-        link, grant = self._link, self._grant
+        link = self._link
         link.refuse_nested_call()
-        with link.mutex:
-            self._machine = link.machine
-            if link.owned and self._reenter(owner):
-                return False
-            grant.handles.add(self)
-            link.start(grant)
-            if scoped or grant.reentrant:
-                self._register(owner)
+        self._scoped = scoped
+        return link.locked(self._ask, owner)
+
+    def _ask(self, owner: object) -> bool:
+        link, grant = self._link, self._grant
+        self._machine = link.machine
+        if link.owned and self._reenter(owner):
+            return False
+        grant.handles.add(self)
+        link.start(grant)
+        if self._scoped or grant.reentrant:
+            self._register(owner)
         return True
 
     def _register(self, owner: object) -> None:
@@ -136,10 +144,9 @@ class BaseHold:
             owned[key] = (*owned.get(key, ()), grant)
 
     def _adopt(self, owner: object) -> None:
-        """Makes the hold a scoped one."""
-        with self._link.mutex:
-            if self._grant.owner is None and not self._released:
-                self._register(owner)
+        """Makes the hold a scoped one. The mutex is held."""
+        if self._grant.owner is None and not self._released:
+            self._register(owner)
 
     def _held_by(self, owner: object) -> list[Grant]:
         owned, backend = self._link.owned, self._grant.backend
@@ -173,9 +180,10 @@ class BaseHold:
     def _abandon(self) -> None:
         """Undoes an acquire that failed, or whose caller will never see the hold."""
         link = self._link
-        if not link.mutex._is_owned() and self._machine is link.machine:
-            with link.mutex:
-                self._withdraw()
+        if link.mutex._is_owned():
+            link.defer(self._drop)
+        elif self._machine is link.machine:
+            link.locked(BaseHold._withdraw, self)
 
     def _withdraw(self) -> None:
         grant = self._grant
@@ -193,17 +201,20 @@ class BaseHold:
     def _end(self, confirm: bool) -> Call | None:
         """Returns the call to wait for, if any. Raises LockLostError the first time."""
         link = self._link
-        if self._machine is not link.machine:
+        # While the interpreter ends the keeper is gone, and the process's end releases anyway.
+        if self._machine is not link.machine or sys.is_finalizing():
             return None
         if link.mutex._is_owned():
             link.defer(self._drop)
             self._loss, self._released = self._loss or self._grant.loss, True
             return None
-        with link.mutex:
-            first = not self._released
-            call = self._release(confirm)
-            if call is None:
-                link.flush()
+        return link.locked(self._end_locked, confirm)
+
+    def _end_locked(self, confirm: bool) -> Call | None:
+        first = not self._released
+        call = self._release(confirm)
+        if call is None:
+            self._link.flush()
         if first and self._loss is not None:
             raise self._lost_error()
         return call
@@ -213,8 +224,7 @@ class BaseHold:
         with contextlib.suppress(errors.LockLostError):
             self._end(False)
         if call is not None:
-            with self._link.mutex:
-                self._link.leave(call)
+            self._link.locked(self._link.leave, call)
 
     def _drop(self) -> None:
         if self._machine is not self._link.machine:
@@ -259,15 +269,19 @@ class BaseHold:
 
     def _listen(self, listener: Callable[[], object]) -> bool:
         """Has `listener` called under the mutex when the hold ends. False if it has ended."""
-        with self._link.mutex:
-            if self._released or self._grant.loss is not None or self._machine.closed:
-                return False
-            self._listeners += (listener,)
-            return True
+        return self._link.locked(self._add_listener, listener)
 
     def _unlisten(self, listener: Callable[[], object]) -> None:
-        with self._link.mutex:
-            self._listeners = tuple(other for other in self._listeners if other != listener)
+        self._link.locked(self._remove_listener, listener)
+
+    def _add_listener(self, listener: Callable[[], object]) -> bool:
+        if self._released or self._grant.loss is not None or self._machine.closed:
+            return False
+        self._listeners += (listener,)
+        return True
+
+    def _remove_listener(self, listener: Callable[[], object]) -> None:
+        self._listeners = tuple(other for other in self._listeners if other != listener)
 
     def _notify(self) -> None:
         listeners, self._listeners = self._listeners, ()
@@ -306,55 +320,3 @@ def call_back(callback: Callable[..., object], hold: BaseHold) -> object:
 def check_callable(callback: object) -> None:
     if not callable(callback):
         raise errors.InvalidError(f"on_lost needs a function, not {type(callback).__name__}")
-
-
-class BaseWatch:
-    def __init__(self, client: BaseClient, subscription: Subscription) -> None:
-        self._link = link = client._link
-        self._machine = link.machine
-        self._subscription = subscription
-        self._listeners: set[Callable[[], object]] = set()
-        self._given: object = None
-        subscription.waker = partial(_wake_all, self._listeners)
-        self._finalize = weakref.finalize(self, link.defer, partial(_unwatch, link, subscription))
-        self._finalize.atexit = False
-        link.refuse_nested_call()
-        with link.mutex:
-            link.start(subscription)
-            link.ring()  # The keeper writes it, and reads its answers.
-
-    def _close(self) -> None:
-        self._finalize()
-
-    def _poll(self, listener: Callable[[], Any]) -> reports.LockState | None:
-        """The state if its holders have changed; otherwise `listener` is called at any news."""
-        subscription = self._subscription
-        self._link.refuse_nested_call()
-        with self._link.mutex:
-            if self._machine.closed or not self._finalize.alive:
-                raise errors.ClosedError("the watch or its client is closed")
-            for state in reports.lock_states(subscription.reply):
-                holders = sorted((holder.token, holder.released) for holder in state.holders)
-                if holders != self._given:
-                    self._given = holders
-                    return state
-            if subscription.error is not None:
-                raise subscription.error
-            self._listeners.add(listener)
-            return None
-
-    def _answered(self) -> bool:
-        return self._given is not None
-
-
-def _wake_all(listeners: set[Callable[[], object]], _: Call) -> None:
-    for listener in tuple(listeners):
-        listener()
-        listeners.discard(listener)
-
-
-def _unwatch(link: Link, subscription: Subscription) -> None:
-    if link.machine.calls.get(subscription.id) is subscription:
-        link.machine.cancel(subscription)
-    if subscription.waker is not None:
-        subscription.waker(subscription)

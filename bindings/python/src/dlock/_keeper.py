@@ -105,7 +105,7 @@ class Keeper:
         link, machine = self._link, self._machine
         link.run_chores()
         if not link.active:
-            link.woken.clear()  # They are held up, and must not hold up the others.
+            link.wake_all()
         now = now_us()
         overdue = machine.next_timer() <= now
         # Reading behind a leader's back would leave it asleep for the rest of its tick.
@@ -187,6 +187,7 @@ class Keeper:
         link, machine = self._link, self._machine
         machine.closed = True
         machine.fail_all(lambda: errors.ClosedError(CLOSED))
+        link.wake_all()
         for grant in machine.grants.values():
             for handle in tuple(grant.handles):
                 handle._notify()

@@ -11,11 +11,12 @@ from __future__ import annotations
 import os
 import select
 import socket
+import sys
 import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from . import errors
 from ._callbacks import CallbackPool
@@ -26,6 +27,11 @@ from ._system import Bell, RawSocket, now_us
 
 _READ_SIZE = (1 << 16,)
 _WRITE_FLAGS = (getattr(socket, "MSG_NOSIGNAL", 0),)
+
+_LEAD = threading.Lock()
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
 
 _links: weakref.WeakSet[Link] = weakref.WeakSet()
 
@@ -46,7 +52,9 @@ class Link:
         self.callbacks = CallbackPool()
         self.readers: dict[Any, Any] = {}  # Each event loop's watch on the socket.
         self.leader: Call | None = None
-        self.woken: set[Call] = set()  # The last of these to run writes for them all.
+        # Answered calls whose threads have yet to run. Each opens the next one's gate, since waking
+        # all at once would only have them wait again for the GIL. The last writes for them all.
+        self.woken: dict[Call, threading.Lock] = {}
         self.active = False  # A caller has read, or is about to, in this tick.
         self.keeper: threading.Thread | None = None
         self.keeper_reads = True  # Then it may sleep for longer than a tick.
@@ -82,40 +90,60 @@ class Link:
                 "calls to a thread"
             )
 
+    def locked(self, step: Callable[[_T], _R], argument: _T) -> _R:
+        """How a thread that can be interrupted takes the mutex."""
+        mutex = self.mutex
+        nested = mutex._is_owned()
+        try:
+            with mutex:
+                return step(argument)
+        except BaseException:
+            # Python 3.9 can raise between the end of a `with` block and its `__exit__`.
+            if not nested and mutex._is_owned():
+                mutex.release()
+            raise
+
     def wait(self, call: Call) -> None:
         """Blocks until `call` is done. After an exception, the caller must call `leave`."""
-        readable = silent = False
-        while True:
-            with self.mutex:
-                if readable:
-                    self.read()
-                if self.woken:
-                    self.woken.discard(call)
-                if call.done:
-                    self.leave(call)
-                    return
-                gate = self._take_place(call, silent)
-                poller = self._poller
-            if gate is None:
-                readable = bool(poller.poll(TICK_MS))
-                silent = not readable
+        step = self._take_place
+        while (place := self.locked(step, call)) is not None:
+            if place is not _LEAD:
+                place.acquire()
+                step = self._take_place
+            elif self._poller.poll(TICK_MS):
+                step = self._read_for
             else:
-                gate.acquire()
-                readable = silent = False
+                step = self._resign
 
-    def _take_place(self, call: Call, silent: bool) -> threading.Lock | None:
-        """Makes the call the leader, or returns the gate for it to sleep at."""
+    def _read_for(self, call: Call) -> threading.Lock | None:
+        self.read()
+        return self._take_place(call)
+
+    def _resign(self, call: Call) -> threading.Lock | None:
+        """Leaves a long wait to the keeper, which needs no ticks for it."""
+        if call.done or call in self.woken:
+            return self._take_place(call)
+        self.leader, self.active = None, False
+        self.ring()
+        return self._park(call)
+
+    def _take_place(self, call: Call) -> threading.Lock | None:
+        """Returns None if the call is done, _LEAD if it leads, or else the gate to sleep at."""
+        if call.done:
+            self.leave(call)
+            return None
         if self.leader is call:
             self.leader = None
-        if silent:
-            # A long wait is left to the keeper, which needs no ticks for it.
-            self.active = False
-            self.ring()
-        elif not self.woken:
+        if call in self.woken:
+            self._pass_on(call)
+        if not self.woken:
             self.flush()
             if self.leader is None and self.sock is not None and self.fault is None:
                 self.leader = call
-                return None
+                return _LEAD
+        return self._park(call)
+
+    def _park(self, call: Call) -> threading.Lock:
         gate = threading.Lock()
         gate.acquire()
         call.waker = self._wake
@@ -124,10 +152,23 @@ class Link:
 
     def _wake(self, call: Call) -> None:
         if gate := self._parked.get(call):
-            self.woken.add(call)
-            if gate.locked():
+            if not self.woken and gate.locked():
                 gate.release()
+            self.woken[call] = gate
             del self._parked[call]
+
+    def _pass_on(self, call: Call) -> None:
+        for other, gate in self.woken.items():
+            if other is not call:
+                if gate.locked():
+                    gate.release()
+                break
+        del self.woken[call]
+
+    def wake_all(self) -> None:
+        """For when the first of the woken is held up, as by a signal handler."""
+        while self.woken:
+            self._pass_on(next(iter(self.woken)))
 
     def leave(self, call: Call) -> None:
         """Passes the call's duties on. The mutex is held."""
@@ -135,7 +176,8 @@ class Link:
             self.leader = None
         if call.waker is not None:
             self._parked.pop(call, None)
-            self.woken.discard(call)
+            if call in self.woken:
+                self._pass_on(call)
         if not self.woken:
             self.flush()
             if self._parked and self.leader is None:
@@ -143,11 +185,10 @@ class Link:
                 self._wake(next(iter(self._parked)))
 
     def withdraw(self, call: Call) -> None:
-        """Ends a call that was interrupted."""
-        with self.mutex:
-            if self.machine.calls.get(call.id) is call:
-                self.machine.cancel(call)
-            self.leave(call)
+        """Ends a call that was interrupted. The mutex is held."""
+        if self.machine.calls.get(call.id) is call:
+            self.machine.cancel(call)
+        self.leave(call)
 
     def flush(self) -> None:
         """Writes what is queued, and has the keeper keep time. The mutex is held."""
@@ -205,8 +246,7 @@ class Link:
         if self.mutex._is_owned():
             self.machine.lapse(grant)
         else:
-            with self.mutex:
-                self.check_locked(grant)
+            self.locked(self.check_locked, grant)
         self.ring()
 
     def check_locked(self, grant: Grant) -> None:
@@ -236,9 +276,8 @@ class Link:
     def close(self) -> None:
         self.machine.closed = True
         self.ring()
-        if not self.mutex._is_owned():
-            with self.mutex:
-                keeper = self.keeper
+        if not self.mutex._is_owned() and not sys.is_finalizing():
+            keeper = self.locked(lambda link: link.keeper, self)
             if keeper is not None and keeper is not threading.current_thread():
                 keeper.join()
 

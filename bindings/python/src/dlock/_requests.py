@@ -74,6 +74,8 @@ def milliseconds(duration: Duration, what: str) -> int:
 
 
 def wait_ms(wait: Duration | None) -> int:
+    if type(wait) is int and 0 <= wait <= _MAX_MS // 1000:  # The usual case, quickly.
+        return wait * 1000
     return FOREVER if wait is None or wait == math.inf else milliseconds(wait, "wait")
 
 

@@ -14,8 +14,9 @@ from typing import TYPE_CHECKING, Any
 from . import _requests, errors, reports
 from ._callbacks import run_logged
 from ._calls import Call
-from ._handles import BaseClient, BaseHold, BaseScope, BaseWatch, call_back, check_callable
+from ._handles import BaseClient, BaseHold, BaseScope, call_back, check_callable
 from ._requests import Duration, Options
+from ._watch import BaseWatch
 from .v1 import dlock_pb2 as wire
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Hold(BaseHold):
             threading.Thread(target=run_logged, args=(job,), daemon=True).start()
 
     def __enter__(self) -> Hold:
-        self._adopt(_thread.identity)
+        self._link.locked(self._adopt, _thread.identity)
         return self
 
     def __exit__(
@@ -233,7 +234,7 @@ class Client(BaseClient):
         return reports.lock_states(self._ask(_requests.inspect(name, backend)))[0]
 
     def watch(self, name: str, *, backend: str | None = None) -> Watch:
-        return Watch(self, _requests.watch(name, backend))
+        return Watch(self._link, _requests.watch(name, backend))
 
     def locks(self, prefix: str = "", *, backend: str | None = None) -> Iterator[reports.LockState]:
         """The locks in use whose names start with `prefix`, once each and in no order."""
@@ -273,11 +274,10 @@ class Client(BaseClient):
         link = self._link
         link.refuse_nested_call()
         try:
-            with link.mutex:
-                link.start(call)
+            link.locked(link.start, call)
             link.wait(call)
         except BaseException:
-            link.withdraw(call)
+            link.locked(link.withdraw, call)
             raise
         if call.error is not None:
             raise call.error
