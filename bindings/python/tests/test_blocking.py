@@ -5,6 +5,7 @@ import os
 import pickle
 import queue
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -129,6 +130,14 @@ def test_dropping_a_hold_and_its_client_frees_nothing(agent, other):
     consistently(lambda: entered.valid and not other.try_acquire("dropped"), 1.2 * LEASE)
     entered.release()
     other.break_lock("dropped")
+
+
+def test_a_dropped_client_gives_a_lost_hold_its_margin(agent, other):
+    hold = dlock.Client(agent.url).acquire("a")
+    began = time.monotonic()
+    other.break_lock("a")
+    other.acquire("a", wait=60)
+    assert hold.lost and time.monotonic() - began > 0.95 * LEASE / 5
 
 
 @pytest.mark.parametrize("end", ["close", "drop"])

@@ -50,6 +50,8 @@ class Keeper:
         self._link = link
         self._machine = link.machine
         self._doomed: list[tuple[int, RawSocket]] = []  # Sockets to close, and when.
+        # Closing a socket frees its locks at once, so none closes within a margin of a loss.
+        self._close_after = 0
         self._connected_at = 0
         self._retry_at = 0
         self._retry_us = 0
@@ -84,8 +86,10 @@ class Keeper:
             if machine.closed:
                 return False
             wake_at = self._do_rounds()
-            if link.retired and not machine.wants_connection() and not self._doomed:
-                return False
+            if link.retired and not machine.wants_connection():
+                if self._close_after <= now_us():
+                    return False
+                wake_at = min(wake_at, self._close_after)
             reads = link.keeper_reads = link.unattended()
             link.active = False
             events = select.POLLIN * reads | select.POLLOUT * link.stalled
@@ -135,6 +139,7 @@ class Keeper:
                 for handle in tuple(grant.handles):
                     handle._notify()
                 self._machine.confirm_loss(grant)
+                self._close_after = now_us() + self._machine.margin
 
     def _connect(self) -> None:
         link, sock = self._link, None
@@ -166,18 +171,15 @@ class Keeper:
     def _disconnect(self, sock: RawSocket, fault: Exception) -> None:
         machine = self._machine
         self._link.use(None)
-        trouble, close_at = "closed the connection", 0
         if isinstance(fault, GarbageError):
-            trouble = "sent bytes that are not dlock's protocol"
-            if machine.grants:  # Closing frees their locks, so the holders get their notice first.
-                close_at = now_us() + machine.margin
-            machine.lose_all(f"the agent at {self._link.path} {trouble}")
-        elif isinstance(fault, RefusedError):
-            machine.fail_all(lambda: error_of(fault.args[0]))
-        machine.disconnected(trouble)
-        if close_at:
-            self._doomed.append((close_at, sock))
+            machine.disconnected("sent bytes that are not dlock's protocol")
+            machine.lose_all(f"the agent at {self._link.path} {machine.trouble}")
+            self._tell_losses()
+            self._doomed.append((self._close_after, sock))
         else:
+            if isinstance(fault, RefusedError):
+                machine.fail_all(lambda: error_of(fault.args[0]))
+            machine.disconnected("closed the connection")
             hang_up(sock)
         if now_us() - self._connected_at > _LAST_RETRY_US:
             self._retry_us = 0
