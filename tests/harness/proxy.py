@@ -39,16 +39,28 @@ def _on_loop(method):
     return call
 
 
-def _sockets_of(pids):
-    """The local ports of these processes' TCP connections."""
+def _files_of(pids):
     links = set()
     for pid in pids:
         for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
             with contextlib.suppress(OSError):
                 links.add(os.readlink(descriptor))
-    tables = "".join(table.read_text() for table in Path("/proc/net").glob("tcp*"))
-    rows = (line.split() for line in tables.splitlines())
-    return {int(row[1][-4:], 16) for row in rows if f"socket:[{row[9]}]" in links}
+    return links
+
+
+def _socket_of(client_port, server_port):
+    """The client's socket as /proc/PID/fd names it, by sock_diag(7). /proc/net/tcp is too slow."""
+    netlink_sock_diag, by_family, request_flag, inode_offset = 4, 20, 1, 84
+    any_state, any_interface, no_cookie = 2**32 - 1, bytes(4), b"\xff" * 8
+    addresses = socket.inet_aton(HOST).ljust(16, b"\0") * 2
+    query = struct.pack("=BBxxI", socket.AF_INET, socket.IPPROTO_TCP, any_state)
+    query += struct.pack("!HH", client_port, server_port) + addresses + any_interface + no_cookie
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, netlink_sock_diag) as kernel:
+        kernel.send(struct.pack("=IHHII", 16 + len(query), by_family, request_flag, 0, 0) + query)
+        reply = kernel.recv(4096)
+    if struct.unpack_from("=H", reply, 4)[0] != by_family:
+        return None
+    return f"socket:[{struct.unpack_from('=I', reply, inode_offset)[0]}]"
 
 
 class _End(asyncio.Protocol):
@@ -148,9 +160,10 @@ class Proxy(Closing):
     def _inflict(self, harm, new=True, only=None, spare=None):
         def fault(connections):
             pids = spare if only is None else only
-            ports = _sockets_of(pids) if pids else ()
+            files = _files_of(pids or ())
             for connection in connections:
-                if (connection.client_port in ports) == (only is not None):
+                theirs = files and _socket_of(connection.client_port, self.port) in files
+                if bool(theirs) == (only is not None):
                     harm(connection)
 
         fault(self._connections)
