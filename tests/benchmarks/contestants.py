@@ -39,6 +39,10 @@ PEERS = [
 ]
 
 
+def is_peer(name):
+    return not name.startswith("dlock")
+
+
 def field(row, backend, language):
     entrants = [Contestant("dlock", language, "dlock")]
     if language == "c":

@@ -5,9 +5,9 @@ that gives this later.
 """
 
 import contextlib
+import math
 import os
 import re
-import statistics
 import time
 from collections import defaultdict
 from dataclasses import replace
@@ -15,7 +15,8 @@ from pathlib import Path
 
 from harness import DLOCK
 
-from .contestants import Contestant, field
+from .contestants import Contestant, field, is_peer
+from .report import median, values
 from .rows import Load
 from .stand import Stand
 from .team import OverlapError, Team, cpu_us, new_prefix, percentiles
@@ -42,6 +43,7 @@ class Scores(defaultdict):
 
 def warm_up(team, options):
     """Opens the pools, and lets any JVM among the workers and servers compile its hot code."""
+    team.muster()
     load = team.load
     if load.cycles:
         load = replace(load, cycles=0, names=0, kind="mutex", hold_us=0)
@@ -52,11 +54,11 @@ def warm_up(team, options):
         busy = Load(callers=16 * len(team.workers))
         team.run(options.warm * len(cold), options.limit, busy)
         team.stand.warm |= cold
-    best = team.run(options.seconds / 4, options.limit, load)["rate"]
+    best = team.run(options.seconds / 4, options.limit, load).get("rate", 0)
     # Each row takes the code down other paths.
     for _ in range(MAX_WARM_RUNS if java and options.warm else 0):
-        rate = team.run(options.seconds, options.limit, load)["rate"]
-        if rate < 1.05 * best:
+        rate = team.run(options.seconds, options.limit, load).get("rate", 0)
+        if rate <= 1.05 * best:
             break
         best = rate
 
@@ -72,19 +74,20 @@ def interleave(makers, options):
     for turn in range(options.runs):
         for name in list(teams)[:: -1 if turn % 2 else 1]:
             with scores.attempt(name) as runs:
+                if runs and runs[-1].get("stalled"):
+                    warm_up(teams[name], options)
                 runs.append(teams[name].run(options.seconds, options.limit))
         teams = {name: team for name, team in teams.items() if in_the_running(name, scores)}
     return scores
 
 
 def in_the_running(name, scores):
-    """A peer whose best run is under a third of another peer's median is not run again."""
+    """A peer is out once it has stalled twice, or its best is under a third of another's median."""
     own = scores[name]
-    if "error" in own or own["runs"][-1].get("cut_off"):
+    if "error" in own or values(own, "cut_off") or len(values(own, "stalled")) > 1:
         return False
-    peers = [s["runs"] for other, s in scores.items() if not other.startswith("dlock")]
-    rates = [statistics.median(run["rate"] for run in runs) for runs in peers if runs]
-    return name.startswith("dlock") or 3 * max(run["rate"] for run in own["runs"]) >= max(rates)
+    peers = [median(score, "rate") or 0 for peer, score in scores.items() if is_peer(peer)]
+    return not is_peer(name) or 3 * max(values(own, "rate"), default=math.inf) >= max(peers)
 
 
 def race(stand, row, backend, language, options):

@@ -4,6 +4,8 @@ import json
 import statistics
 from typing import NamedTuple
 
+from .contestants import is_peer
+
 VERSION = 1
 METRICS = {
     "rate": "cycles/s",
@@ -64,7 +66,7 @@ def fastest_peer(scores, subject):
             speeds[name] = 1 / takeover
         elif rate := median(score, "rate"):
             speeds[name] = rate
-    return max((n for n in speeds if not n.startswith("dlock")), key=speeds.get, default=None)
+    return max(filter(is_peer, speeds), key=speeds.get, default=None)
 
 
 def judge(result, target):
@@ -75,7 +77,8 @@ def judge(result, target):
     if form in ("gain", "cost"):
         peer = fastest_peer(scores, target["subject"])
         if not (theirs := peer and median(scores[peer], metric)):
-            return Verdict(result, target, None, None, "no peer")
+            outcome = "peer failed" if any(map(is_peer, scores)) else "no peer"
+            return Verdict(result, target, None, None, outcome)
         value = value / theirs if form == "cost" or metric == "rate" else theirs / value
     met = value >= target["bound"] if form in ("gain", "least") else value <= target["bound"]
     return Verdict(result, target, peer, value, "met" if met else "missed")
@@ -105,6 +108,11 @@ def with_spread(score, metric):
     if len(found) < 2 or not middle:
         return number(middle)
     return f"{number(middle)} ±{(max(found) - min(found)) / 2 / middle:.0%}"
+
+
+def run_count(score):
+    stalled = len(values(score, "stalled"))
+    return f"{len(score['runs']) - stalled}" + (f", and {stalled} stalled" if stalled else "")
 
 
 def table(header, rows):
@@ -150,12 +158,12 @@ def failures(results):
 def markdown(results):
     details = [
         [
-            *(*place(result), name, str(len(score["runs"])), with_spread(score, "rate")),
+            *(*place(result), name, run_count(score), with_spread(score, "rate")),
             *(number(median(score, metric)) for metric in DETAILS[1:]),
         ]
         for result in results
         for name, score in result["scores"].items()
-        if values(score, "rate")
+        if values(score, "rate") or values(score, "stalled")
     ]
     header = ["row", "back end", "language", "library", "runs", *map(METRICS.get, DETAILS)]
     conditions = dict.fromkeys(result["conditions"] for result in results)

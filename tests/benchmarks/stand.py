@@ -19,7 +19,7 @@ from harness import (
 )
 from harness.process import HOST
 
-from .worker import Worker
+from .worker import RunFailedError, Worker
 
 BOARD_SLOTS = 1 << 16
 SERVERS = {
@@ -109,10 +109,7 @@ class Stand(contextlib.ExitStack):
 
     def agents(self, backend, delay_us, hosts, namespace=None):
         url = self.url(backend, delay_us, namespace)
-        return [
-            self._part(("agent", url, host), lambda: Agent(url, flags=["--stop-wait", "0"]))
-            for host in hosts
-        ]
+        return [self._part(("agent", url, host), lambda: _start_agent(url)) for host in hosts]
 
     def workers(self, contestant, count):
         language, library = contestant.language, contestant.library
@@ -123,6 +120,13 @@ class Stand(contextlib.ExitStack):
             )
             for index in range(count)
         ]
+
+
+def _start_agent(url):
+    try:
+        return Agent(url, flags=["--stop-wait", "0"])
+    except AssertionError as failure:
+        raise RunFailedError(str(failure).strip().splitlines()[-1]) from failure
 
 
 def _announce(cluster, ports):

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections import Counter
 
+from .contestants import is_peer
 from .worker import RunFailedError, TooSlowError
 
 PERMITS = 4
@@ -36,7 +37,6 @@ class Team:
         self.stand, self.contestant, self.backend, self.load = stand, contestant, backend, load
         self.servers = stand.service(backend).servers
         count = min(load.processes, MAX_JVMS) if contestant.language == "java" else load.processes
-        self.workers = stand.workers(contestant, count)
         self.agents = []
         if contestant.library == "dlock":
             hosts = range(first_host, first_host + load.hosts)
@@ -53,9 +53,11 @@ class Team:
             {"targets": ";".join(targets[i::count]), "topology": backend, "ca": ca, "pool": pool}
             for i in range(count)
         ]
-        self._connect()
+        self.muster()
 
-    def _connect(self):
+    def muster(self):
+        """Replaces workers that were killed, and points all at this team's targets."""
+        self.workers = self.stand.workers(self.contestant, len(self._setups))
         pairs = zip(self.workers, self._setups, strict=True)
         stale = [(worker, setup) for worker, setup in pairs if worker.setup != setup]
         for worker, setup in stale:
@@ -111,15 +113,15 @@ class Team:
     def run(self, seconds, limit, load=None):
         """One run's figures."""
         load = load or self.load
-        # A contestant that shares these workers may have had them killed.
-        self.workers = self.stand.workers(self.contestant, len(self.workers))
-        self._connect()
+        self.muster()
         self.start(load, seconds)
         try:
             cycles = self.finish(seconds + limit)
         except TooSlowError:
-            if not load.cycles or self.contestant.name.startswith("dlock"):
+            if not is_peer(self.contestant.name):
                 raise
+            if not load.cycles:
+                return {"stalled": True}
             return {"rate": load.cycles * load.callers / (seconds + limit), "cut_off": True}
         if load.kind == "semaphore" and load.names == 1 and most_at_once(cycles) > PERMITS:
             raise OverlapError(f"{most_at_once(cycles)} holders had {PERMITS} permits")
