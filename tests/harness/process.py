@@ -139,8 +139,8 @@ class Process(Closing):
 
     def terminate(self):
         """SIGTERM. Returns the exit status."""
+        self.resume()  # First, since SIGCONT during the exit can hang LeakSanitizer.
         self.popen.terminate()
-        self.resume()
         return self.wait()
 
     def pause(self):
