@@ -58,6 +58,7 @@ def parse_options():
     add("--limit", type=seconds, default=15, help="seconds that a run may overrun (15)")
     add("--idle", type=seconds, default=60, help="seconds that the idle row waits (60)")
     add("--out", type=Path, default=ROOT / "build/bench", help="the results' folder")
+    add("--no-build", action="store_true", help="run the programs as they are")
     add("--report", action="store_true", help="only write the table and chart again")
     vary = parser.add_argument_group("variations of a timed row").add_argument
     vary("--kind", choices=KINDS, type=str.lower)
@@ -161,8 +162,9 @@ def main():
     options.out.mkdir(parents=True, exist_ok=True)
     file, new = options.out / "results.json", []
     if options.plan:
-        languages = {language for _, _, language in options.plan}
-        subprocess.run(["bash", ROOT / "scripts/bench.sh", "--build", *languages], check=True)
+        build = ["bash", "scripts/bench.sh", "--build", *{entry[2] for entry in options.plan}]
+        if not options.no_build and subprocess.run(build, cwd=ROOT).returncode:
+            sys.exit("the workers could not be built")
         if os.getloadavg()[0] > os.cpu_count():
             print("The machine is busy, so these figures will mean little.", file=sys.stderr)
         new = measure(options, file)

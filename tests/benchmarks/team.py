@@ -88,7 +88,7 @@ class Team:
         self._cpu_before = self._cpu()
         self.began = time.monotonic_ns()
         for worker in self.workers:
-            worker.send("go", end=self.began + int(seconds * 1e9))
+            worker.send("go", end=0 if load.cycles else self.began + int(seconds * 1e9))
 
     def _cpu(self):
         parts = {"client": self.workers, "agent": self.agents, "server": self.servers}
@@ -125,8 +125,6 @@ class Team:
             return {"rate": load.cycles * load.callers / (seconds + limit), "cut_off": True}
         if load.kind == "semaphore" and load.names == 1 and most_at_once(cycles) > PERMITS:
             raise OverlapError(f"{most_at_once(cycles)} holders had {PERMITS} permits")
-        if not cycles:
-            raise RunFailedError("no caller had a turn: the machine is too busy")
         end = max(c.done for c in cycles) if load.cycles else self.began + seconds * 1e9
         cpu = {f"{part}_cpu_us": used / len(cycles) for part, used in self.cpu_used.items()}
         cpu["service_cpu_us"] = cpu.get("agent_cpu_us", 0) + cpu.get("server_cpu_us", 0)

@@ -114,7 +114,7 @@ static void *work(void *argument)
     for (int i = 0; i < MAX_WIDTH; i++)
         turn->names[i] = names[i];
     pthread_barrier_wait(&start);
-    for (int64_t cycle = 1; run->cycles ? cycle <= run->cycles : now() < run->end; cycle++) {
+    for (int64_t cycle = 1; cycle == 1 || cycle <= run->cycles || now() < run->end; cycle++) {
         turn->shared =
             strcmp(run->kind, "read-write") == 0 && (cycle + caller->number) % run->write_every;
         turn->id = caller->number << 32 | cycle;

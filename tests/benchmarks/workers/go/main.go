@@ -125,7 +125,7 @@ func runCallers(clients []client, given command) {
 		}
 		running.Go(func() {
 			<-start
-			for cycle := 1; cycle <= r.cycles || r.cycles == 0 && now() < r.end; cycle++ {
+			for cycle := 1; cycle <= max(r.cycles, 1) || now() < r.end; cycle++ {
 				callers[i].turn(cycle)
 			}
 		})

@@ -29,7 +29,7 @@ final class Caller {
     }
 
     void work(long end) throws Exception {
-        for (int cycle = 1; hasTurn(cycle, end); cycle++) {
+        for (int cycle = 1; cycle <= Math.max(run.cycles(), 1) || System.nanoTime() < end; cycle++) {
             boolean shared =
                     run.kind().equals("read-write") && (cycle + number) % run.writeEvery() != 0;
             if (run.names() == 0) {
@@ -41,10 +41,6 @@ final class Caller {
                         key -> client.lock(namesFrom(first), shared, run)), first, shared);
             }
         }
-    }
-
-    private boolean hasTurn(int cycle, long end) {
-        return run.cycles() == 0 ? System.nanoTime() < end : cycle <= run.cycles();
     }
 
     private List<String> namesFrom(int first) {

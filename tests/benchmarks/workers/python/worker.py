@@ -32,7 +32,7 @@ class Caller:
     def turns(self):
         """Yields each cycle's lock, its slots on the board, and whether it is shared."""
         run, cycle = self.run, 0
-        while cycle < run.cycles if run.cycles else now() < run.end:
+        while cycle < max(run.cycles, 1) or now() < run.end:
             cycle += 1
             shared = run.kind == "read-write" and (cycle + self.number) % run.write_every != 0
             if run.names:
