@@ -201,3 +201,23 @@ def test_breaks_that_were_posted_while_the_holder_was_away_all_reach_it(backend,
         with pytest.raises(dlock.LockLostError, match="stuck"):
             hold.check()
     assert spared.valid
+
+
+@pytest.mark.backends("zk")
+def test_a_node_that_was_often_rewritten_is_spared_further_and_can_be_claimed(
+    backend, start_host, admin
+):
+    host = start_host(backend.url(lease="10s"))
+    hold = host.acquire("a")
+    node = lock_node(backend.namespace, "a")
+    node += "/" + children(admin, node)[0]
+    for _ in range(200):
+        admin.set(node, admin.get(node)[0])
+    waiting = host.ask_for("a")  # The count of local waiters is in the node's record.
+    consistently(lambda: admin.exists(node).version == 200, LEASE)
+
+    host.agent.restart()
+    eventually(lambda: admin.exists(node).version > 200, "the claim")
+    assert hold.valid
+    hold.release()
+    assert waiting.result(PATIENCE).valid

@@ -75,7 +75,7 @@ struct zk_session {
     size_t path_bytes, watch_bytes;
     struct map watched;    /* Paths with a watch set, or on its way. */
     struct list parked;    /* Queues that wait for it to have room. */
-    struct list postponed; /* Claims that wait for a renewal. */
+    struct list postponed; /* Places whose chore waits for a renewal. */
     struct list gathered;  /* Places for its next batch. */
     unsigned batches;      /* In flight. */
 };
@@ -156,6 +156,11 @@ struct zk_queue *zk_queue_of(struct zk *zk, const char *name);
 void zk_queue_wake(struct zk_queue *queue);
 void zk_queue_free(struct zk_queue *queue);
 
+bool zk_queue_is_idle(const struct zk_queue *queue);
+
+/* And that one is neither arriving nor waiting. */
+bool zk_queue_has_one_place(const struct zk_queue *queue);
+
 /* Whether the session can take a call now. If not, the queue is woken when it can. */
 bool zk_queue_may_send(struct zk_queue *queue, struct zk_session *session);
 
@@ -203,7 +208,7 @@ enum zk_ending {
 
 struct zk_place {
     struct entry *entry;
-    struct zk_queue *queue;
+    struct zk_queue *queue; /* NULL while it is the quiet, uncontended holder. */
     struct zk_session *session;
     struct list in_queue, in_leaving;
     struct list in_chores; /* Or in its session's `postponed` or `gathered`. */
@@ -213,22 +218,23 @@ struct zk_place {
     uint64_t since_ms;
     struct zk_seat seat;
     int32_t version;
-    int refusal;
-    uint32_t path_bytes;
-    enum zk_stage stage;
-    enum zk_ending ending;
-    bool claimed; /* It began as a claim. */
-    bool claim_sent;
-    bool busy;        /* Gathered, or with a call in flight. */
-    bool must_read;   /* Its node may have changed. */
-    bool undescribed; /* Its record is out of date. */
-    bool revoked;
-    bool judged;    /* A listing has shown it. */
-    bool urgent;    /* To be judged now, not in its turn. */
-    bool announced; /* As queued. */
-    bool unsure;    /* An interrupted delete may have taken effect. */
-    bool alone;     /* A batch of which it was part has failed. */
-    bool replaces_parent;
+    uint32_t opened_at_s;
+    int16_t refusal;
+    uint16_t path_bytes;
+    enum zk_stage stage : 4;
+    enum zk_ending ending : 4;
+    bool claimed : 1; /* It began as a claim. */
+    bool claim_sent : 1;
+    bool busy : 1;        /* Gathered, or with a call in flight. */
+    bool must_read : 1;   /* Its node may have changed. */
+    bool undescribed : 1; /* Its record is out of date. */
+    bool revoked : 1;
+    bool judged : 1;    /* A listing has shown it. */
+    bool urgent : 1;    /* To be judged now, not in its turn. */
+    bool announced : 1; /* As queued. */
+    bool unsure : 1;    /* An interrupted delete may have taken effect. */
+    bool alone : 1;     /* A batch of which it was part has failed. */
+    bool replaces_parent : 1;
 };
 
 static inline struct zk_place *zk_place_in(struct list *in_queue)
@@ -319,10 +325,14 @@ void zk_watches_free(struct zk *zk);
 /* Once a lease, clears up after sessions that ended without doing so themselves. */
 void zk_sweep(struct zk *zk);
 
-/* zookeeper.c */
+/* explain.c */
 
-/* Puts a server's refusal into words. */
 int zk_explain(dlock_error *error, int refusal, const char *path);
+
+/* DLOCK_OK for a release that went well. */
+int zk_explain_ending(const struct zk_place *place, dlock_error *error);
+
+/* zookeeper.c */
 
 static inline struct agenda *zk_agenda(const struct zk *zk)
 {

@@ -49,7 +49,7 @@ bool zk_path_valid(const char *path)
     return true;
 }
 
-static bool is_within(const char *path, const char *ancestor)
+bool zk_path_within(const char *path, const char *ancestor)
 {
     size_t size = strlen(ancestor);
     return strncmp(path, ancestor, size) == 0 && (path[size] == '/' || path[size] == '\0');
@@ -61,7 +61,7 @@ int zk_layout_init(struct zk_layout *layout, const struct address *address, dloc
     layout->root = address->path ? address->path : "";
     snprintf(layout->home, sizeof layout->home, "%s/%s", layout->root, address->namespace);
     if (strlen(layout->root) > ZK_ROOT_MAX || !zk_path_valid(layout->home) ||
-        is_within(layout->home, "/zookeeper"))
+        zk_path_within(layout->home, "/zookeeper"))
         return error_set(error, DLOCK_INVALID,
                          "the URL's root and namespace make no usable ZooKeeper path: write a root "
                          "such as /apps/locks, of at most %d bytes, outside /zookeeper, not %s",
@@ -88,9 +88,9 @@ int zk_layout_check(const struct zk_layout *layout, const char *name, const stru
     char path[ZK_PATH_SIZE];
     char reserved[ZK_PATH_SIZE];
     zk_lock_path(path, layout, name);
-    if (is_within(path, "/zookeeper") ||
-        is_within(path, zk_path(reserved, "%s/names", layout->home)) ||
-        is_within(path, zk_path(reserved, "%s/sessions", layout->home)))
+    if (zk_path_within(path, "/zookeeper") ||
+        zk_path_within(path, zk_path(reserved, "%s/names", layout->home)) ||
+        zk_path_within(path, zk_path(reserved, "%s/sessions", layout->home)))
         return error_set(error, DLOCK_INVALID,
                          "%s is ZooKeeper's or dlock's own: choose another name or namespace",
                          path);
@@ -259,4 +259,15 @@ struct zk_contender *zk_roster_find_id(struct zk_roster *roster, const char *id)
             return &roster->contenders[i];
     }
     return NULL;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void zk_sort_children(const struct String_vector *children)
+{
+    if (children->count)
+        qsort(children->data, children->count, sizeof children->data[0], by_name);
 }

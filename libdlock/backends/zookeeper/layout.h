@@ -44,6 +44,12 @@ int zk_layout_check(const struct zk_layout *layout, const char *name, const stru
 /* Whether ZooKeeper accepts it as the path of a node. */
 bool zk_path_valid(const char *path);
 
+/* Whether `path` is `ancestor`, or lies below it. */
+bool zk_path_within(const char *path, const char *ancestor);
+
+/* By their bytes, in place. */
+void zk_sort_children(const struct String_vector *children);
+
 /* Each fills ZK_PATH_SIZE bytes at most, and returns them. */
 char *zk_path(char *path, const char *format, ...) PRINTF_LIKE(2);
 char *zk_bucket_path(char *path, const struct zk_layout *layout, unsigned bucket);

@@ -62,6 +62,7 @@ void zk_place_open(struct zk *zk, struct entry *entry, bool claim)
     place->session->path_bytes += place->path_bytes;
     lease_adopt(&place->session->lease, entry);
     place->serial = ++queue->serial;
+    place->opened_at_s = zk_agenda(zk)->now / SECOND;
     place->claimed = claim;
     place->stage = claim ? ZK_UNKNOWN : ZK_NEW;
     list_append(&queue->arrivals, &place->in_queue);
@@ -74,15 +75,32 @@ void zk_place_forget(struct zk_place *place)
     list_remove(&place->in_queue);
     list_remove(&place->in_chores);
     list_remove(&place->in_leaving);
-    if (place->queue) {
+    if (place->session)
         place->session->path_bytes -= place->path_bytes;
+    if (place->queue)
         zk_queue_wake(place->queue);
+}
+
+/* Gives a lone holder a queue again. False if it has none even so: it is about to be closed. */
+static bool has_queue(struct zk_place *place)
+{
+    if (place->queue || !place->session || !place->session->link)
+        return place->queue != NULL;
+    place->queue = zk_queue_of(zk_of(place), place->entry->name);
+    if (!place->queue) {
+        zk_link_out_of_memory(place->session->link);
+        return false;
     }
+    if (zk_queue_is_idle(place->queue) && !place->queue->owes_parent)
+        place->queue->parent = ZK_PARENT_OURS;
+    place->queue->owes_parent = true;
+    zk_place_step_aside(place);
+    return true;
 }
 
 void zk_place_wake(struct zk_place *place)
 {
-    if (!place->queue)
+    if (!has_queue(place))
         return;
     if (!place->busy) {
         list_remove(&place->in_chores);
@@ -113,7 +131,7 @@ void zk_place_step_aside(struct zk_place *place)
 
 void zk_place_end(struct zk_place *place, enum zk_ending ending)
 {
-    if (place->ending != ZK_STAYS)
+    if (place->ending != ZK_STAYS || !has_queue(place))
         return;
     place->ending = ending;
     place->serial = ++place->queue->serial;
@@ -225,8 +243,8 @@ static void judge_claim(struct zk_place *place, const struct zk_record *record,
                         const struct Stat *stat)
 {
     const struct entry *entry = place->entry;
-    place->number = record->number ? record->number : (uint64_t)stat->czxid;
-    place->since_ms = record->since_ms ? record->since_ms : (uint64_t)stat->ctime;
+    place->number = zk_record_number(record, stat);
+    place->since_ms = zk_record_since_ms(record, stat);
     if (place->claim_sent && record->attempt == entry->attempt &&
         stat->ephemeralOwner == place->session->contact.id)
         complete_claim(place);
@@ -303,10 +321,34 @@ static void claim(struct zk_place *place)
 static void on_described(void *subject, const struct zk_reply *reply)
 {
     struct zk_place *place = subject;
-    if (succeeded(place, reply))
+    if (reply->code == ZOK)
         place->version = reply->stat->version;
-    else
-        place->undescribed = true;
+    else if (reply->interrupted || reply->code == ZBADVERSION || reply->code == ZNONODE)
+        place->must_read = place->undescribed = true;
+    zk_place_answered(place);
+}
+
+/* A claim takes a step for each version that the node has had. So once it has had many, it gets
+ * only eight more each time that its age doubles, and eight for being granted. */
+static bool may_describe(const struct zk_place *place)
+{
+    int32_t excess = place->version - (place->stage == ZK_HELD ? 64 : 56);
+    uint64_t age_s = zk_agenda(zk_of(place))->now / SECOND - place->opened_at_s;
+    return excess < 0 || age_s >> earlier(excess / 8, 40) >= 16;
+}
+
+static void describe(struct zk_place *place)
+{
+    char path[ZK_PATH_SIZE];
+    char text[ZK_RECORD_SIZE];
+    if (!may_describe(place)) {
+        list_append(&place->session->postponed, &place->in_chores);
+        return;
+    }
+    place->undescribed = false;
+    zk_place_called(place,
+                    zk_set(place->session->link, zk_place_path(path, place),
+                           zk_place_record(place, text), place->version, on_described, place));
 }
 
 static void on_deleted(void *subject, const struct zk_reply *reply)
@@ -326,8 +368,7 @@ static void delete_node(struct zk_place *place)
     struct zk_link *link = place->session->link;
     char path[ZK_PATH_SIZE];
     zk_place_step_aside(place);
-    if (queue->parent == ZK_PARENT_OURS && list_empty(&queue->arrivals) &&
-        list_empty(&queue->waiters) && queue->others.next == queue->others.prev) {
+    if (queue->parent == ZK_PARENT_OURS && zk_queue_has_one_place(queue)) {
         zk_batch_add(place);
     } else if (has_twin(place)) {
         struct zk_multi multi = {0};
@@ -340,50 +381,10 @@ static void delete_node(struct zk_place *place)
     }
 }
 
-static int explain_ending(const struct zk_place *place, dlock_error *error)
-{
-    switch (place->ending) {
-    case ZK_STAYS:
-    case ZK_RELEASED:
-        return DLOCK_OK;
-    case ZK_BUSY:
-        return error_set(error, DLOCK_BUSY, "someone else holds the lock, or waits for it");
-    case ZK_VANISHED:
-        return error_set(error, DLOCK_LOST, "its node on ZooKeeper was deleted, or taken over");
-    case ZK_UNCLAIMABLE:
-        return error_set(error, DLOCK_LOST,
-                         "the hold could not be claimed back: it has ended, or was broken");
-    case ZK_OTHER_PERMITS:
-        return error_set(error, DLOCK_INVALID,
-                         "others use this lock with a different number of permits: give every "
-                         "caller the same");
-    case ZK_OUT_OF_SEQUENCE:
-        /* As a lost waiter it asks again, and then waits for the node to be made anew. */
-        return error_set(error, zk_of(place)->layout.kind == LAYOUT_OWN ? DLOCK_LOST : DLOCK_LIMIT,
-                         "%s has used up ZooKeeper's 2^31 sequence numbers: delete that node when "
-                         "nobody holds the lock",
-                         place->queue->path);
-    case ZK_OUT_OF_NUMBERS:
-        return error_set(
-            error, DLOCK_LIMIT,
-            "ZooKeeper's epoch is past 2^23, too high for a token: use a new ensemble");
-    case ZK_NO_SESSION:
-        return error_copy(error, &place->session->trouble);
-    case ZK_NO_ROOM:
-        return error_set(error, DLOCK_LIMIT,
-                         "no room for another lock in memory or in %d ZooKeeper sessions: hold "
-                         "fewer, or shorten their names",
-                         ZK_SESSIONS_MAX);
-    case ZK_REFUSED:
-        break;
-    }
-    return zk_explain(error, place->refusal, place->queue->path);
-}
-
 static void close_place(struct zk_place *place)
 {
     dlock_error outcome;
-    int code = explain_ending(place, &outcome);
+    int code = zk_explain_ending(place, &outcome);
     zk_place_forget(place);
     entry_closed(place->entry, code ? &outcome : NULL);
 }
@@ -395,9 +396,9 @@ bool zk_place_work(struct zk_place *place)
         close_place(place);
         return true;
     }
-    bool describe = place->undescribed && !place->revoked;
+    bool outdated = place->undescribed && !place->revoked;
     bool has_chore = place->stage >= ZK_WAITING &&
-                     (ending || describe || place->must_read || place->stage == ZK_CLAIMING);
+                     (ending || outdated || place->must_read || place->stage == ZK_CLAIMING);
     if (has_chore && !zk_queue_may_send(place->queue, place->session))
         return false;
     list_remove(&place->in_chores);
@@ -406,7 +407,6 @@ bool zk_place_work(struct zk_place *place)
 
     struct zk_link *link = place->session->link;
     char path[ZK_PATH_SIZE];
-    char text[ZK_RECORD_SIZE];
     if (place->must_read) {
         place->must_read = false;
         zk_place_called(place, zk_get(link, zk_place_path(path, place), false, on_read, place));
@@ -415,10 +415,7 @@ bool zk_place_work(struct zk_place *place)
     } else if (ending) {
         delete_node(place);
     } else {
-        place->undescribed = false;
-        zk_place_called(place,
-                        zk_set(link, zk_place_path(path, place), zk_place_record(place, text),
-                               place->version, on_described, place));
+        describe(place);
     }
     return true;
 }

@@ -70,10 +70,16 @@ bool zk_queue_may_send(struct zk_queue *queue, struct zk_session *session)
     return false;
 }
 
-static bool is_idle(const struct zk_queue *queue)
+bool zk_queue_is_idle(const struct zk_queue *queue)
 {
     return list_empty(&queue->arrivals) && list_empty(&queue->waiters) &&
            list_empty(&queue->others) && queue->calls == 0;
+}
+
+bool zk_queue_has_one_place(const struct zk_queue *queue)
+{
+    return list_empty(&queue->arrivals) && list_empty(&queue->waiters) &&
+           !list_empty(&queue->others) && queue->others.next == queue->others.prev;
 }
 
 static void on_parent_deleted(void *subject, const struct zk_reply *reply)
@@ -89,13 +95,29 @@ static void on_lingered(struct timer *timer)
 {
     struct zk_queue *queue = container_of(timer, struct zk_queue, pause);
     struct zk_session *session = queue->zk->sessions[0];
-    if (is_idle(queue) && zk_session_has_room(session) &&
+    if (zk_queue_is_idle(queue) && zk_session_has_room(session) &&
         zk_delete(session->link, queue->path, -1, on_parent_deleted, queue)) {
         queue->calls++;
         queue->owes_parent = false;
         queue->parent = ZK_PARENT_ABSENT;
     } else {
         zk_queue_wake(queue);
+    }
+}
+
+/* Most holds are never contended, and a queue would be most of their memory. The place gets one
+ * again when it has something to do; until then it is to this engine as another host's would be. */
+static void let_go_of_lone_holder(struct zk_queue *queue)
+{
+    if (queue->parent != ZK_PARENT_OURS || !zk_queue_has_one_place(queue))
+        return;
+    struct zk_place *place = zk_place_in(queue->others.next);
+    if (place->stage == ZK_HELD && place->ending == ZK_STAYS && !place->busy &&
+        !list_linked(&place->in_chores)) {
+        list_remove(&place->in_queue);
+        place->queue = NULL;
+        queue->parent = ZK_PARENT_ABSENT;
+        queue->owes_parent = false;
     }
 }
 
@@ -106,7 +128,8 @@ static void advance(struct zk_queue *queue)
             break;
     zk_join(queue);
     zk_admit(queue);
-    if (!is_idle(queue))
+    let_go_of_lone_holder(queue);
+    if (!zk_queue_is_idle(queue))
         return;
     struct agenda *agenda = zk_agenda(queue->zk);
     queue->draining = false;

@@ -2,6 +2,7 @@
 #ifndef DLOCK_BACKENDS_ZOOKEEPER_RECORD_H
 #define DLOCK_BACKENDS_ZOOKEEPER_RECORD_H
 
+#include "backends/zookeeper/library.h"
 #include "core/backend.h"
 
 /* Begins every record, and is the data of a namespace's "sessions" node. */
@@ -22,6 +23,16 @@ struct span zk_record_write(const struct zk_record *record, char text[ZK_RECORD_
 
 /* False for another client's data, which is then the record's `info`. */
 bool zk_record_read(struct zk_record *record, struct span text);
+
+static inline uint64_t zk_record_number(const struct zk_record *record, const struct Stat *stat)
+{
+    return record->number ? record->number : (uint64_t)stat->czxid;
+}
+
+static inline uint64_t zk_record_since_ms(const struct zk_record *record, const struct Stat *stat)
+{
+    return record->since_ms ? record->since_ms : (uint64_t)stat->ctime;
+}
 
 /* `out` needs 3 bytes for each of `text`, and one for its terminator, which it returns. */
 char *zk_escape(char *out, struct span text);

@@ -71,10 +71,12 @@ static void on_mail(void *subject, const struct zk_reply *reply)
     session->contact.mail_version = reply->stat->version;
     if (posts == 0)
         return;
-    const struct zk_queue *named = zk_queue_find(session->zk, reply->data);
     list_each(node, &session->lease.entries) {
         struct zk_place *place = container_of(node, struct entry, lease_link)->state;
-        if (place->stage >= ZK_WAITING && (posts > 1 || place->queue == named)) {
+        char path[ZK_PATH_SIZE];
+        struct span lock = span_of(zk_lock_path(path, &session->zk->layout, place->entry->name));
+        bool named = lock.size == reply->data.size && !memcmp(path, reply->data.bytes, lock.size);
+        if (place->stage >= ZK_WAITING && (named || posts > 1)) {
             place->must_read = true;
             zk_place_wake(place);
         }

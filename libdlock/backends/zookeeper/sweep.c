@@ -94,17 +94,11 @@ static void on_sweeper(void *subject, const struct zk_reply *reply)
     on_answer(sweep, reply);
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Sorted, a live session's marker comes right after its mailbox. Returns whether there is work. */
 static bool find_dead_sessions(struct zk_sweep *sweep, const struct String_vector *children)
 {
     bool sweeper = false;
-    if (children->count)
-        qsort(children->data, children->count, sizeof children->data[0], by_name);
+    zk_sort_children(children);
     for (int32_t i = 0; i < children->count; i++) {
         const char *name = children->data[i];
         char *suffix = NULL;

@@ -19,24 +19,6 @@ struct span zk_parent_of(const char *path)
     return (struct span){path, slash ? slash - path : 0};
 }
 
-int zk_explain(dlock_error *error, int refusal, const char *path)
-{
-    if (refusal == ZNOAUTH || refusal == ZINVALIDACL)
-        return error_set(error, DLOCK_DENIED,
-                         "ZooKeeper denies access: check the user and password in the URL, and the "
-                         "ACL of %s",
-                         path);
-    if (refusal == ZNOCHILDRENFOREPHEMERALS)
-        return error_set(error, DLOCK_INVALID,
-                         "an ephemeral node cannot be a lock: choose another name than %s", path);
-    if (refusal == ZNONODE)
-        return error_set(error, DLOCK_UNAVAILABLE, "dlock's nodes were deleted, at or above %s",
-                         path);
-    return error_set(error, DLOCK_UNAVAILABLE,
-                     "ZooKeeper refused a call (%s, %d): see its log, and any quota on %s",
-                     zerror(refusal), refusal, path);
-}
-
 static int check(struct backend *backend, const char *name, const struct terms *terms,
                  dlock_error *error)
 {
