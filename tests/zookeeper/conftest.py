@@ -1,6 +1,6 @@
-import dlock
 import pytest
 
+import dlock
 from zookeeper.support import Host
 
 

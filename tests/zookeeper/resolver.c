@@ -11,7 +11,7 @@ int getaddrinfo(const char *name, const char *service, const struct addrinfo *hi
 {
     __typeof__(getaddrinfo) *real = (__typeof__(getaddrinfo) *)dlsym(RTLD_NEXT, "getaddrinfo");
     const char *suffix = name ? strrchr(name, '.') : NULL;
-    if (!suffix || strcmp(suffix, ".test") != 0)
+    if (!suffix || strcmp(suffix, ".test") != 0 || (hints && hints->ai_flags & AI_NUMERICHOST))
         return real(name, service, hints, found);
 
     char path[4096];

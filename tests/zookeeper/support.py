@@ -5,10 +5,10 @@ import contextlib
 import threading
 from dataclasses import dataclass
 
-import dlock
 import pytest
 from kazoo.exceptions import NoNodeError
 
+import dlock
 from harness import PATIENCE, Agent, eventually
 
 both = pytest.mark.backends("zk", "zk-ensemble")
@@ -47,12 +47,12 @@ def in_background(work):
 
 
 def lock_node(namespace, name):
-    """The path that docs/zookeeper.md gives for a name that needs no escaping."""
+    """The path that docs/zookeeper.md gives for a name that needs no escaping but of slashes."""
     digest = 2166136261
     for byte in name.encode():
         digest = (digest ^ byte) * 16777619 % 2**32
     bucket = (digest ^ digest >> 8 ^ digest >> 16 ^ digest >> 24) % 256
-    return f"/{namespace}/names/{bucket:02x}/{name}"
+    return f"/{namespace}/names/{bucket:02x}/{name.replace('/', '%2F')}"
 
 
 def children(client, path):

@@ -4,10 +4,10 @@ import os
 import subprocess
 from pathlib import Path
 
-import dlock
 import pytest
 from kazoo.exceptions import NoAuthError
 
+import dlock
 from harness import LEASE, PATIENCE, Proxy, ZooKeeper, consistently, eventually, run_dlock
 from zookeeper.support import both, children, lock_node
 

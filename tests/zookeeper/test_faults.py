@@ -2,9 +2,9 @@
 
 import time
 
-import dlock
 import pytest
 
+import dlock
 from harness import LEASE, PATIENCE, Ensemble, Proxy, ZooKeeper, consistently, eventually
 from harness.process import HOST, free_port
 from zookeeper.support import both, children, in_background, lock_node
@@ -116,17 +116,16 @@ def test_a_create_and_a_delete_whose_replies_are_lost_take_effect_once(
     host = start_host(backend.url(link, lease="20s"))
     if not own_layout:
         admin.create(node, makepath=True)
-    blocker = host.acquire(name, fair=True)
-    if not contended:
-        blocker.release()
+    # With two readers it knows that the name is in use, and goes straight to the queue.
+    readers = [host.acquire(name, shared=True) for _ in range(2 * contended)]
 
     link.drop_replies()
     waiting = host.ask_for(name)
-    eventually(lambda: len(children(admin, node)) == width * (1 + contended), "the create")
+    eventually(lambda: len(children(admin, node)) == width * (1 + len(readers)), "the create")
     created = children(admin, node)
     link.heal()
-    if contended:
-        blocker.release()
+    for reader in readers:
+        reader.release()
     hold = waiting.result(PATIENCE)
     assert len(children(admin, node)) == width
     assert set(children(admin, node)) <= set(created)
@@ -159,8 +158,7 @@ def test_a_claim_keeps_the_holders_place_ahead_of_those_who_watch_it(backend, st
 def owns_a_lock(admin, backend, session_id):
     node = backend.lock_name()
     if not backend.variant.options:
-        node = lock_node(backend.namespace, node).rpartition(backend.namespace)[0]
-        node += backend.lock_name().replace("/", "%2F")
+        node = lock_node(backend.namespace, node)
     stats = (admin.exists(f"{node}/{child}") for child in children(admin, node))
     return any(stat and stat.ephemeralOwner % 2**64 == session_id for stat in stats)
 

@@ -5,10 +5,10 @@ import subprocess
 import time
 from pathlib import Path
 
-import dlock
 import pytest
 from kazoo.exceptions import LockTimeout
 
+import dlock
 from harness import PATIENCE, consistently, eventually
 from harness.process import ROOT
 from zookeeper.support import children, in_background

@@ -4,9 +4,9 @@ import asyncio
 import subprocess
 from pathlib import Path
 
-import dlock
 import pytest
 
+import dlock
 from harness import PATIENCE, ZooKeeper, eventually
 from harness.zookeeper import JAVA
 from zookeeper.support import both, children, in_background, last_zxid, lock_node, monitor

@@ -94,6 +94,13 @@ static int resolve(const struct zk_keeper *keeper, struct buffer *servers, dlock
     return DLOCK_OK;
 }
 
+/* Merely formatting its log reads the server list with no lock, while that may be replaced. */
+static void turn_log_off(void)
+{
+    zoo_set_debug_level((ZooLogLevel)0);
+}
+
+/* For a program that turns the library's log on again, for its own handles. */
 static void discard_log(const char *message)
 {
 }
@@ -112,6 +119,8 @@ static void find_servers(struct zk_keeper *keeper)
         return;
     }
     if (!keeper->handle) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+        pthread_once(&once, turn_log_off);
         keeper->handle = zookeeper_init2(servers.bytes, keeper->hooks->watcher, keeper->timeout_ms,
                                          NULL, keeper->context, 0, discard_log);
         if (keeper->handle) {

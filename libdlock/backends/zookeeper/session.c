@@ -38,14 +38,15 @@ bool zk_session_add_watch(struct zk_session *session, const char *path)
     struct watched *watched = NULL;
     if (session->watch_bytes + size < WATCH_BYTES_MAX)
         watched = malloc(sizeof *watched + size + 1);
-    if (!watched || !map_add(&session->watched, &watched->in_map,
-                             memcpy(watched->path, path, size + 1), size)) {
+    if (watched)
+        memcpy(watched->path, path, size + 1);
+    if (!watched || !map_add(&session->watched, &watched->in_map, watched->path, size)) {
         free(watched);
         session->contact.short_of_watches = true;
         return false;
     }
     session->watch_bytes += size + sizeof(int32_t);
-    return true;
+    return true; // NOLINT(clang-analyzer-unix.Malloc): the map has it.
 }
 
 void zk_session_drop_watch(struct zk_session *session, const char *path)

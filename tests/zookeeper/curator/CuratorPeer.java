@@ -35,7 +35,8 @@ public final class CuratorPeer {
     private boolean obey(String[] words) throws Exception {
         InterProcessLock lock = lock(words[1], words[2]);
         if (words[0].equals("acquire")) {
-            return lock.acquire((long) (Double.parseDouble(words[3]) * 1000), TimeUnit.MILLISECONDS);
+            long millis = (long) (Double.parseDouble(words[3]) * 1000);
+            return lock.acquire(millis, TimeUnit.MILLISECONDS);
         }
         lock.release();
         return true;
