@@ -29,7 +29,8 @@ final class Caller {
     }
 
     void work(long end) throws Exception {
-        for (int cycle = 1; cycle <= Math.max(run.cycles(), 1) || System.nanoTime() < end; cycle++) {
+        int fewest = Math.max(run.cycles(), 1);
+        for (int cycle = 1; cycle <= fewest || System.nanoTime() < end; cycle++) {
             boolean shared =
                     run.kind().equals("read-write") && (cycle + number) % run.writeEvery() != 0;
             if (run.names() == 0) {
