@@ -96,6 +96,49 @@ async def test_a_long_queue_is_not_read_again_for_each_waiter(backend, start_hos
 
 
 @both
+async def test_a_queue_that_spans_sessions_keeps_its_order_through_reconnections(
+    backend, start_host
+):
+    name, count = "/" * 500, 1_000  # About 400 such paths fill a session.
+    link = backend.link()
+    host = start_host(backend.url(link, lease="20s"))
+    blocker = start_host(backend.url(lease="20s")).acquire(name)
+    served = []
+
+    async def take_turn(client, number):
+        async with client.lock(name, wait=PATIENCE * 2, fair=True) as hold:
+            served.append((number, hold.token))
+            if number % 300 == 150:
+                link.cut(new=False)
+
+    async with dlock.AsyncClient(host.agent.url) as client:
+        await client.ping()
+        turns = asyncio.gather(*(take_turn(client, n) for n in range(count)))
+        await asyncio.to_thread(host.wait_for_waiters, name, count)
+        blocker.release()
+        await turns
+    assert [number for number, _ in served] == list(range(count))
+    assert served == sorted(served, key=lambda turn: turn[1])
+
+
+@pytest.mark.backends("zk")
+async def test_more_watches_than_a_reconnection_could_carry_are_made_up_for(backend, start_host):
+    names = [f"{n:03}" + "/" * 500 for n in range(120)]
+    link = backend.link()
+    owner, host = start_host(backend.url(lease="20s")), start_host(backend.url(link, lease="5s"))
+    holds = [owner.acquire(name, permits=8) for name in names for _ in range(8)]
+    async with dlock.AsyncClient(host.agent.url) as client:
+        waiting = asyncio.ensure_future(acquire_each(client, names, permits=8))
+        await asyncio.to_thread(host.wait_for_waiters, names[-1], 1)
+        session = host.session_id()
+        link.cut(new=False)
+        for hold in holds[::8]:
+            await asyncio.to_thread(hold.release)
+        assert len(await waiting) == len(names)
+    assert host.session_id() == session
+
+
+@both
 def test_a_watch_that_is_closed_leaves_none_on_the_server(backend, start_host):
     host = start_host(backend.url(lease="10s"))
     node = lock_node(backend.namespace, "a")
