@@ -13,7 +13,8 @@ step_name() {
 
 # call FILE FUNCTION [ARGUMENT...]: in a new shell, since `set -e` is off inside a condition.
 call() {
-    bash -c 'source scripts/lib.sh; source "$0"; "$@"' "$@"
+    # Bash makes background jobs ignore Ctrl-C.
+    env --default-signal=INT bash -c 'source scripts/lib.sh; source "$0"; "$@"' "$@"
 }
 
 # run_logged FILE [ARGUMENT...]: prints the step's output in one piece, and records its result.
