@@ -35,7 +35,7 @@ def refusal(url, status=77):
 
 def use_everything(host, rival):
     changes = rival.client.watch("a")
-    assert changes.next(PATIENCE).holders == ()
+    assert not changes.next(PATIENCE).holders
     hold = host.acquire("a")
     assert changes.next(PATIENCE).holders[0].token == hold.token
     successor = rival.join_queue("a")

@@ -8,6 +8,7 @@ import pytest
 import dlock
 from contract.checks import Notice
 from harness import PATIENCE, Cluster, SentinelSet, consistently, eventually
+from harness.redis_topologies import ClusterNode
 
 
 class SentinelFailover:
@@ -42,7 +43,10 @@ def failover(request, own):
 
 
 def is_stored(server, name):
-    return any(server.client.hexists(key, f"n{name}") for key in server.client.keys("*:table*"))
+    with server.connect(single_connection_client=True) as client:
+        if isinstance(server, ClusterNode):
+            client.readonly()
+        return any(client.hexists(key, f"n{name}") for key in client.keys("*:table*"))
 
 
 def acquire_on(server, host):

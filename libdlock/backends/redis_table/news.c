@@ -3,34 +3,60 @@
 #include "backends/redis_table/table.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* How long a message may lag behind a reply, and how often a table without a channel polls. */
 #define MAIL_DELAY (50 * MILLISECOND)
 
-static void read_line(struct table *table, struct span line)
+/* Compares the ids with which two lines begin. */
+static int compare_ids(const void *a, const void *b)
 {
-    struct span kind = span_cut(&line, ' ');
-    struct span id = span_cut(&line, ' ');
-    struct map_node *node = map_find(&table->places, id.bytes, id.size);
-    if (!node)
-        return;
-    struct place *place = container_of(node, struct place, node);
-    if (span_is(kind, "g")) {
-        place_grant(place, span_number(line));
-    } else if (span_is(kind, "r") && (place->granted || place->entry->number)) {
-        char reason[sizeof(dlock_error)];
-        text_copy_valid(reason, sizeof reason, line);
-        if (place->granted) /* A claim in flight hears of it at the next renewal. */
-            entry_revoked(place->entry, reason);
-    } else {
-        place_ask_again(place);
+    return memcmp(((const struct span *)a)->bytes, ((const struct span *)b)->bytes, ENTRY_ID_SIZE);
+}
+
+/* Holders are in no map, to save memory, so one pass serves all of a message's revocations. */
+static void take_revocations(struct table *table, struct span *lines, size_t count)
+{
+    qsort(lines, count, sizeof *lines, compare_ids);
+    list_each(node, &table->lease.entries) {
+        struct entry *entry = container_of(node, struct entry, lease_link);
+        struct place *place = entry->state;
+        const struct span *line = bsearch(&(struct span){entry->id, ENTRY_ID_SIZE}, lines, count,
+                                          sizeof *lines, compare_ids);
+        if (line && place->granted) {
+            char reason[sizeof(dlock_error)];
+            struct span text = *line;
+            span_cut(&text, ' ');
+            text_copy_valid(reason, sizeof reason, text);
+            entry_revoked(entry, reason);
+        } else if (line) {
+            place_ask_again(place); /* It has missed its grant. */
+        }
     }
 }
 
+/* "g ID NUMBER" grants, "r ID REASON" revokes, and "k ID" bids a waiter look again. */
 void news_read(struct table *table, struct span lines)
 {
-    while (lines.size)
-        read_line(table, span_cut(&lines, '\n'));
+    struct buffer revocations = {0};
+    while (lines.size) {
+        struct span line = span_cut(&lines, '\n');
+        struct span kind = span_cut(&line, ' ');
+        if (span_is(kind, "r") && line.size > ENTRY_ID_SIZE) {
+            buffer_append(&revocations, &line, sizeof line);
+            continue;
+        }
+        struct place *place = vigil_find_waiter(table, span_cut(&line, ' '));
+        if (place && span_is(kind, "g"))
+            place_grant(place, span_number(line));
+        else if (place)
+            place_ask_again(place);
+    }
+    if (revocations.size)
+        take_revocations(table, (struct span *)revocations.bytes,
+                         revocations.size / sizeof(struct span));
+    buffer_free(&revocations);
 }
 
 static void catch_up(struct table *table, uint64_t posted)
@@ -56,7 +82,7 @@ static void check_mail(struct timer *timer)
     struct table *table = container_of(timer, struct table, mail);
     if (table->tenure.posted > table->tenure.heard)
         catch_up(table, table->tenure.posted);
-    if (!table->channel.live && table->waiting > 0) {
+    if (!table->channel.live && map_count(&table->waiters) > 0) {
         table->wants_peek |= table->call_count < CALLS_MAX / 2;
         table_flush_soon(table);
         news_poll_if_deaf(table);
@@ -72,7 +98,7 @@ static void check_mail_soon(struct table *table)
 
 void news_poll_if_deaf(struct table *table)
 {
-    if (!table->channel.live && table->waiting > 0)
+    if (!table->channel.live && map_count(&table->waiters) > 0)
         check_mail_soon(table);
 }
 

@@ -23,14 +23,11 @@ void place_enqueue(struct place *place)
     table_flush_soon(table);
 }
 
-bool place_join(struct table *table, struct place *place)
+void place_join(struct table *table, struct place *place)
 {
-    if (!map_add(&table->places, &place->node, place->entry->id, ENTRY_ID_SIZE))
-        return false;
     place->table = table;
     lease_adopt(&table->lease, place->entry);
     place_enqueue(place);
-    return true;
 }
 
 static void mark_unclaimed(struct place *place, bool unclaimed)
@@ -68,7 +65,6 @@ void place_detach(struct place *place)
         return;
     vigil_leave(place);
     mark_unclaimed(place, false);
-    map_remove(&table->places, &place->node);
     for (size_t i = 0; place->in_flight > 0 && i < table->call_count; i++) {
         struct call *call = table_call(table, i);
         for (struct op *op = call->ops; op < call->ops + call->count; op++) {
@@ -103,8 +99,8 @@ void places_refuse(struct list *places, const dlock_error *refusal)
 
 void places_restart(struct table *table)
 {
-    for (struct map_node *node = map_first(&table->places); node; node = map_next(node)) {
-        struct place *place = container_of(node, struct place, node);
+    list_each(node, &table->lease.entries) {
+        struct place *place = container_of(node, struct entry, lease_link)->state;
         if (place->granted && !place->releasing) {
             place->wants_claim = true;
             mark_unclaimed(place, true);
@@ -146,7 +142,6 @@ static void add_ops(struct call *call, struct place *place)
         add_op(call, place, OP_CLAIM);
     }
     if (place->releasing) {
-        place->releases++;
         add_op(call, place, terms->min_hold_ms ? OP_VACATE : OP_RELEASE);
     } else if (place->wants_ask && !place->asking && !place->granted) {
         place->wants_ask = false;
@@ -221,7 +216,7 @@ struct place *place_retract(struct op *op, bool may_have_run)
     } else if (op->kind == OP_DESCRIBE) {
         place->wants_describe = true;
     } else {
-        place->releases -= !may_have_run;
+        place->release_in_doubt |= may_have_run;
     }
     return place;
 }
@@ -271,7 +266,7 @@ static void take_release(struct place *place, struct verdict verdict)
         vigil_follow_up(place->table, place->entry->name);
     /* After a lost reply, a missing entry is most likely the first release's doing. */
     bool held = place->granted || place->entry->number;
-    if (verdict.kind == VERDICT_LOST && held && place->releases == 1)
+    if (verdict.kind == VERDICT_LOST && held && !place->release_in_doubt)
         close_with_verdict(place, verdict);
     else
         place_close(place, NULL);
@@ -280,7 +275,7 @@ static void take_release(struct place *place, struct verdict verdict)
 static void take_grant(struct place *place, struct verdict verdict)
 {
     mark_unclaimed(place, false);
-    if (place->vigil)
+    if (place->waiter)
         vigil_ask_more(place);
     place_grant(place, verdict.first);
     if (verdict.second && place->granted)

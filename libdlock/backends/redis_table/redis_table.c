@@ -83,21 +83,19 @@ static void open_tables(struct redis_table *owner, enum redis_shape shape)
 static void place_early_entries(struct task *task)
 {
     struct redis_table *owner = container_of(task, struct redis_table, place_task);
-    dlock_error why;
     struct list early;
     list_init(&early);
     list_splice(&early, &owner->unplaced);
     for (struct list *node; (node = list_pop(&early));) {
         struct place *place = container_of(node, struct place, link);
-        if (!owner->tables && place->releasing) {
+        if (owner->tables)
+            place_join(table_for(owner, place->entry->name), place);
+        else if (place->releasing)
             place_close(place, NULL);
-        } else if (!owner->tables) {
+        else
             list_append(&owner->unplaced, node);
-        } else if (!place_join(table_for(owner, place->entry->name), place)) {
-            error_no_memory(&why);
-            place_close(place, &why);
-        }
     }
+    dlock_error why;
     if (!owner->tables && !redis_primary(owner->topology, 0, &why) && is_refusal(&why))
         places_refuse(&owner->unplaced, &why);
 }
@@ -118,9 +116,10 @@ static void on_topology_changed(void *context)
 
 static void admit(struct redis_table *owner, struct place *place)
 {
-    if (owner->tables && list_empty(&owner->unplaced) &&
-        place_join(table_for(owner, place->entry->name), place))
+    if (owner->tables) {
+        place_join(table_for(owner, place->entry->name), place);
         return;
+    }
     list_append(&owner->unplaced, &place->link);
     task_defer(owner_agenda(owner), &owner->place_task, place_early_entries);
 }
@@ -176,10 +175,7 @@ static void renew(struct backend *backend, struct lease *lease)
 /* The server keeps the lease for a whole lease after its last renewal, and so until `free_at`. */
 static void abandon(struct backend *backend, struct lease *lease, uint64_t free_at)
 {
-    struct table *table = container_of(lease, struct table, lease);
-    tenure_begin(table);
-    for (struct map_node *node; (node = map_first(&table->places));)
-        place_detach(container_of(node, struct place, node));
+    tenure_begin(container_of(lease, struct table, lease));
 }
 
 static int obstacle(struct backend *backend, const char *name, dlock_error *error)

@@ -76,21 +76,18 @@ enum reply_part {
 
 enum action { ACTION_NONE, ACTION_PEEK, ACTION_OPEN, ACTION_RENEW, ACTION_SWEEP, ACTION_CLOSE };
 
-/* An entry's state. */
+/* An entry's state. It is small, since an engine may hold hundreds of thousands. */
 struct place {
     struct entry *entry;
     struct table *table;
-    struct map_node node;
-    struct list link; /* In a list of work. */
-    struct vigil *vigil;
-    struct list vigil_link;
-    unsigned in_flight;
-    unsigned sent;     /* Requests or claims that may have run. */
-    unsigned releases; /* The same for releases. */
-    bool granted, releasing;
-    bool wants_ask, wants_claim, wants_describe;
-    bool asking;
-    bool unclaimed; /* It was granted in an earlier epoch. */
+    struct list link;      /* In a list of work. */
+    struct waiter *waiter; /* While the server has it queued. */
+    uint32_t sent;         /* Requests or claims that may have run. */
+    uint16_t in_flight;
+    bool granted : 1, releasing : 1, asking : 1;
+    bool wants_ask : 1, wants_claim : 1, wants_describe : 1;
+    bool unclaimed : 1;        /* It was granted in an earlier epoch. */
+    bool release_in_doubt : 1; /* A release has gone unanswered. */
 };
 
 struct op {
@@ -137,8 +134,8 @@ struct table {
     struct timer grace_end;
     dlock_error trouble;
 
-    struct map places;
-    size_t unclaimed, waiting;
+    struct map waiters; /* By entry id. */
+    size_t unclaimed;
     /* Work: claims and releases go first. */
     struct list urgent, requests, unvouched, withdrawn, checks;
     struct list vigils;
@@ -217,8 +214,7 @@ void table_end(struct table *table);
 
 /* place.c */
 
-/* False if out of memory. */
-bool place_join(struct table *table, struct place *place);
+void place_join(struct table *table, struct place *place);
 void place_enqueue(struct place *place);
 void place_release(struct place *place);
 void place_ask_again(struct place *place);
@@ -303,6 +299,9 @@ void news_poll_if_deaf(struct table *table);
 /* False if out of memory. */
 bool vigil_join(struct place *place, uint64_t patience);
 void vigil_leave(struct place *place);
+
+/* The entry with this id, if it is queued or its request is in flight. */
+struct place *vigil_find_waiter(struct table *table, struct span id);
 
 /* The first waiter had a grant that it was not told of, so those behind it may have one too. */
 void vigil_ask_more(struct place *place);

@@ -28,6 +28,18 @@ struct vigil {
     char text[];
 };
 
+struct waiter {
+    struct map_node node;
+    struct list link;
+    struct vigil *vigil;
+    struct place *place;
+};
+
+static struct place *place_at(struct list *node)
+{
+    return container_of(node, struct waiter, link)->place;
+}
+
 static void look(struct timer *timer);
 
 static void look_within(struct vigil *vigil, uint64_t patience)
@@ -42,7 +54,7 @@ static void look_now(struct vigil *vigil)
 {
     struct table *table = vigil->table;
     if (!list_empty(&vigil->waiters))
-        place_ask_again(container_of(vigil->waiters.next, struct place, vigil_link));
+        place_ask_again(place_at(vigil->waiters.next));
     if (table && (vigil->watched || vigil->unfinished) && !list_linked(&vigil->check_link)) {
         list_append(&table->checks, &vigil->check_link);
         table_flush_soon(table);
@@ -127,43 +139,69 @@ void vigils_free(struct redis_table *owner)
 
 /* Waiters */
 
+static bool add_waiter(struct place *place)
+{
+    struct table *table = place->table;
+    struct vigil *vigil = find_or_add(table->owner, place->entry->name);
+    struct waiter *waiter = vigil ? calloc(1, sizeof *waiter) : NULL;
+    if (!waiter || !map_add(&table->waiters, &waiter->node, place->entry->id, ENTRY_ID_SIZE)) {
+        free(waiter);
+        if (vigil)
+            destroy_if_idle(vigil);
+        return false;
+    }
+    waiter->vigil = vigil;
+    waiter->place = place;
+    place->waiter = waiter;
+    list_append(&vigil->waiters, &waiter->link);
+    news_poll_if_deaf(table);
+    return true;
+}
+
 bool vigil_join(struct place *place, uint64_t patience)
 {
-    if (!place->vigil) {
-        place->vigil = find_or_add(place->table->owner, place->entry->name);
-        if (!place->vigil)
-            return false;
-        list_append(&place->vigil->waiters, &place->vigil_link);
-        place->table->waiting++;
-        news_poll_if_deaf(place->table);
-    }
-    look_within(place->vigil, patience);
+    if (!place->waiter && !add_waiter(place))
+        return false;
+    look_within(place->waiter->vigil, patience);
     return true;
 }
 
 void vigil_leave(struct place *place)
 {
-    struct vigil *vigil = place->vigil;
-    if (!vigil)
+    struct waiter *waiter = place->waiter;
+    if (!waiter)
         return;
-    bool was_looking =
-        vigil->waiters.next == &place->vigil_link && (place->wants_ask || place->asking);
-    list_remove(&place->vigil_link);
-    place->vigil = NULL;
-    place->table->waiting--;
-    if (was_looking)
-        look_within(vigil, 0);
+    struct vigil *vigil = waiter->vigil;
+    if (vigil->waiters.next == &waiter->link && (place->wants_ask || place->asking))
+        look_within(vigil, 0); /* It was looking on behalf of the others. */
+    list_remove(&waiter->link);
+    map_remove(&place->table->waiters, &waiter->node);
+    free(waiter);
+    place->waiter = NULL;
     destroy_if_idle(vigil);
+}
+
+struct place *vigil_find_waiter(struct table *table, struct span id)
+{
+    struct map_node *node = map_find(&table->waiters, id.bytes, id.size);
+    if (node)
+        return container_of(node, struct waiter, node)->place;
+    for (size_t i = 0; i < table->call_count && id.size == ENTRY_ID_SIZE; i++) {
+        struct call *call = table_call(table, i);
+        for (struct op *op = call->ops; op < call->ops + call->count; op++)
+            if (op->place && op->place->asking &&
+                memcmp(op->place->entry->id, id.bytes, ENTRY_ID_SIZE) == 0)
+                return op->place;
+    }
+    return NULL;
 }
 
 void vigil_ask_more(struct place *place)
 {
-    struct list *end = &place->vigil->waiters, *node = place->vigil_link.next;
-    for (int i = 0; i < ASKED_TOGETHER && node != end; i++, node = node->next) {
-        struct place *next = container_of(node, struct place, vigil_link);
-        if (!next->asking)
-            place_ask_again(next);
-    }
+    struct list *end = &place->waiter->vigil->waiters, *node = place->waiter->link.next;
+    for (int i = 0; i < ASKED_TOGETHER && node != end; i++, node = node->next)
+        if (!place_at(node)->asking)
+            place_ask_again(place_at(node));
 }
 
 void vigil_follow_up(struct table *table, const char *name)

@@ -81,7 +81,6 @@ local function grant(lock, entry)
     lock.waiting, lock.holders, lock.waiters = entry.next, lock.holders + 1, lock.waiters - 1
     note_lapse(lock, entry)
     holders_changed(lock)
-    tell(entry.lease, format('g %s %d\n', entry.id, counter))
 end
 
 -- Goes through the holders, but only once one of them may have lapsed: about once a lease.
@@ -122,6 +121,7 @@ local function settle(lock)
             dropped = dropped + 1
         elseif has_room(lock, entry.shared) then
             grant(lock, entry)
+            tell(entry.lease, format('g %s %d\n', entry.id, entry.number))
         else
             return
         end
