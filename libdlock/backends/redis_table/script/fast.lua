@@ -20,12 +20,14 @@ local key, kinds = KEYS[1], ARGV[4]
 local count = #kinds
 local got = call('HMGET', key, 'h', 'c', unpack(ARGV, 7, 7 + count))
 local unsafe = byte(ARGV[5]) == 117
-local replication = not unsafe and pcall_redis('INFO', 'replication')
+-- Taking one's own entry away is safe under any run, so releases alone are spared the check.
+local only_releases = not find(kinds, '[^r]')
+local replication = not (unsafe or only_releases) and pcall_redis('INFO', 'replication')
 local now, number = nil, 0
 local left, written -- The operations that remain, and the fields that this part has changed.
 
 if got[1] == ARGV[1] and got[3] == ARGV[2] and ARGV[6] == '' and byte(got[1], 3) == 111
-    and (unsafe or not replication.err and find(replication, 'role:master', 1, true)
+    and (not replication or not replication.err and find(replication, 'role:master', 1, true)
         and find(replication, sub(got[1], 5, 58), 1, true)) then
     local sets, set_count, deletes, delete_count, seen, stamp = {}, 0, {}, 0, {}, nil
     for i = 1, count do
@@ -53,7 +55,9 @@ if got[1] == ARGV[1] and got[3] == ARGV[2] and ARGV[6] == '' and byte(got[1], 3)
     end
 
     local result = 0
-    if stamp then
+    if left and only_releases then
+        result = nil -- The rest of the script checks the run, and may refuse the whole call.
+    elseif stamp then
         result = pcall_redis('HSET', key, ARGV[7], ARGV[3], 'c', sub(stamp, 1, 17), unpack(sets))
     elseif ARGV[3] ~= ARGV[2] and not left then
         result = pcall_redis('HSET', key, ARGV[7], ARGV[3])

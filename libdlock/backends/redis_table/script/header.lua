@@ -93,6 +93,7 @@ local function check_header(rewound)
         if rewound or not header then begin_epoch('master_replid:' .. string.rep('-', 40), NONE) end
         return
     end
+    replication = replication or info('replication')
     local replid = type(replication) == 'string' and match(replication, 'master_replid:%x+')
     if not replid or #replid ~= 54 then return 'blind' end
     if not find(replication, 'role:master', 1, true) then return 'replica' end
