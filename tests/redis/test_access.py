@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-import dlock
 from harness import (
     PATIENCE,
     ROOT,

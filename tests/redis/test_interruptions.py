@@ -5,9 +5,9 @@ import threading
 import time
 
 import pytest
-import redis
 
 import dlock
+import redis
 from contract.checks import Referee
 from contract.fleet import background
 from harness import PATIENCE, Cluster, Redis, consistently, eventually

@@ -1,11 +1,11 @@
 """One address, behind which Redis forgets locks or is replaced."""
 
 import pytest
-from zookeeper.test_connection import Names
 
 import dlock
 from contract.checks import Notice
 from harness import PATIENCE, Proxy, Redis, consistently, eventually
+from harness.names import Names
 
 LEASE = 4
 

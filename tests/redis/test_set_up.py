@@ -95,7 +95,9 @@ def test_a_server_that_is_down_at_first_is_used_once_it_is_up(own, start_host):
     server = own(Redis())
     server.kill()
     host = start_host(server.url(lease=2), ready=False)
-    with pytest.raises(dlock.UnavailableError, match=f"cannot connect to Redis at {server.address}"):
+    with pytest.raises(
+        dlock.UnavailableError, match=f"cannot connect to Redis at {server.address}"
+    ):
         host.acquire("a", wait=1)
     waiter = host.ask_for("a")
     server.start()

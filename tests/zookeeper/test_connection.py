@@ -1,7 +1,6 @@
 """Reaching ZooKeeper: addresses, the root, logins, the session time-out and the stored format."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -9,30 +8,10 @@ from kazoo.exceptions import NoAuthError
 
 import dlock
 from harness import LEASE, PATIENCE, Proxy, ZooKeeper, consistently, eventually, run_dlock
+from harness.names import Names
 from zookeeper.support import both, children, lock_node
 
 PASSWORD = "p@ss:/%,word"
-
-
-class Names:
-    """What names resolve to, for processes that are given `env`."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        library = folder / "resolver.so"
-        source = Path(__file__).with_name("resolver.c")
-        subprocess.run(
-            ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, source], check=True
-        )
-        self.env = {
-            "LD_PRELOAD": str(library),
-            "RESOLVER_FOLDER": str(folder),
-            "ASAN_OPTIONS": "verify_asan_link_order=0",
-        }
-
-    def point(self, name, port, address="127.0.0.1"):
-        (self.folder / "new").write_text(f"{address} {port}")
-        (self.folder / "new").replace(self.folder / name)
 
 
 @pytest.fixture

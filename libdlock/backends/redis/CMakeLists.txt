@@ -3,6 +3,7 @@ pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET GLOBAL libcrypto)
 target_link_libraries(dlock_objects PUBLIC PkgConfig::HIREDIS PkgConfig::CRYPTO)
 target_sources(dlock_objects PRIVATE
   command.c conn.c diagnose.c login.c poll.c reply.c subscriber.c topology.c view.c)
+dlock_test(view_test)
 
 # dlock_embed_lua(NAME FILE...) generates NAME.h, in which the string NAME is the files, joined.
 function(dlock_embed_lua name)

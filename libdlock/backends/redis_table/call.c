@@ -139,8 +139,9 @@ static void take_error(struct table *table, struct call *call, const redisReply 
     enum redis_detour detour = table_detour(table, table->conn, reply);
     if (detour != REDIS_MOVED && detour != REDIS_ASK)
         note_trouble(table, reply);
-    /* A script that failed for a reason unknown may have got halfway. */
-    retract_ops(table, call, detour == REDIS_NO_DETOUR && !is_refusal(&table->trouble));
+    /* A script that fails may have got halfway, unless it was refused its very lease. */
+    bool never_let_in = !table->tenure.opened && is_refusal(&table->trouble);
+    retract_ops(table, call, detour == REDIS_NO_DETOUR && !never_let_in);
     table_retract_calls(table);
     if (detour == REDIS_ASK && polled)
         table_flush(table, &vouch);
@@ -395,6 +396,13 @@ static void close_locally(struct table *table, const dlock_error *trouble)
         places_refuse(&table->requests, trouble);
 }
 
+/* Also when idle, so that a new primary's grace period starts at once. */
+static void switch_to(struct table *table, struct redis_conn *conn)
+{
+    table_retract_calls(table);
+    table->conn = conn;
+}
+
 void table_flush(struct table *table, const struct vouch *vouch)
 {
     dlock_error why;
@@ -402,6 +410,9 @@ void table_flush(struct table *table, const struct vouch *vouch)
     close_locally(table, primary ? &table->trouble : &why);
     if (table->wants_close && !primary)
         table_end(table);
+    if (primary && table->conn && primary != table->conn && !table->importing)
+        switch_to(table, primary);
+    table->wants_peek |= !primary; /* It may come back without its data. */
     bool paused = timer_running(&table->pause) && !vouch && !table->wants_close;
     if (table->ended || paused || !tenure_prepare(table))
         return;
@@ -411,8 +422,8 @@ void table_flush(struct table *table, const struct vouch *vouch)
         struct redis_conn *conn = table_route(table);
         if (!conn)
             return;
-        if (conn != table->conn && table->call_count > 0) {
-            table_retract_calls(table);
+        if (table->conn && conn != table->conn) {
+            switch_to(table, conn);
             choose_action(table, vouch || !table->owner->polls, &action);
         }
         table->conn = conn;

@@ -35,6 +35,10 @@ static bool judge_leases(struct redis_table *owner, struct query *query, const r
         uint64_t lease = redis_number(redis_at(class, CLASS_LEASE));
         uint64_t most = redis_number(redis_at(class, CLASS_MAX_LEASE));
         unsafe |= span_is(redis_span(redis_at(class, CLASS_MODE)), "u");
+        if (owner->polls && span_is(redis_span(redis_at(class, CLASS_MODE)), "s"))
+            query_add_finding(query, DLOCK_FINDING_WARNING, "give every host the sentinels' URL",
+                              "another host goes straight to the primary, and would go on trusting "
+                              "it after a failover");
         if (lease > max_lease || address->lease_us > most)
             query_add_finding(query, DLOCK_FINDING_PROBLEM,
                               "use the same settings, or first raise max_lease= everywhere",

@@ -202,12 +202,12 @@ static void send_question(struct question *question)
     bool by_name = query->kind == QUERY_INSPECT || query->kind == QUERY_REVOKE;
     if (owner->tables)
         question->table = by_name ? table_for(owner, query->name) : &owner->tables[index];
-    if (!redis_primary(owner->topology, question->table ? question->table->slot : 0, &why)) {
+    if (!redis_primary(owner->topology, owner->tables ? question->table->slot : 0, &why)) {
         if (is_refusal(&why))
             finish(question, &why);
         return;
     }
-    if (!question->table)
+    if (!owner->tables)
         return;
     owner->questions_in_flight++;
     if (query->kind == QUERY_DIAGNOSE && (question->conn = next_server(question))) {

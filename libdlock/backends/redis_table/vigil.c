@@ -255,9 +255,9 @@ static void on_channel_changed(struct redis_channel *channel)
 
 static void start_watching(struct vigil *vigil)
 {
-    size_t key_size = strlen(vigil->table->key);
-    char *start = vigil->name - key_size - 3;
-    memcpy(mempcpy(start, vigil->table->key, key_size), ":w:", 3); /* NOLINT: the name ends it. */
+    char prefix[KEY_SIZE];
+    size_t size = (size_t)snprintf(prefix, sizeof prefix, "%.90s:w:", vigil->table->key);
+    const char *start = memcpy(vigil->name - size, prefix, size);
     vigil->channel = (struct redis_channel){
         .name = span_of(start), .heard = on_heard, .changed = on_channel_changed};
     vigil->listening =
@@ -283,7 +283,8 @@ void vigils_place(struct redis_table *owner)
     for (struct map_node *node = map_first(&owner->vigils); node; node = map_next(node)) {
         struct vigil *vigil = container_of(node, struct vigil, node);
         attach(vigil);
-        start_watching(vigil);
+        if (vigil->table)
+            start_watching(vigil);
     }
 }
 

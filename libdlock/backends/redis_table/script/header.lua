@@ -107,7 +107,7 @@ local function check_header(rewound)
     if not (sure and header.run == run) then begin_epoch(replid, run, server) end
 end
 
--- `vouch` is nil, or a time that the caller read in this epoch, before a poll that succeeded.
+-- `vouch` is false, or a time that the caller read in this epoch, before a poll that succeeded.
 local function pass_time(vouch)
     vouched = mode == 'p' and (tonumber(read('v')) or 0) or now
     if vouch and vouch > vouched then
@@ -115,6 +115,8 @@ local function pass_time(vouch)
         write('v', format('%d', vouch))
     end
     if header.state == PENDING and (vouch or mode ~= 'p') then start_grace(now) end
-    if header.state == GRACE and header.start + header.length <= vouched then header.state = OPEN end
+    if header.state == GRACE and header.start + header.length <= vouched then
+        header.state = OPEN
+    end
 end
 

@@ -10,7 +10,8 @@ local leases, news, messages = {}, {}, {}
 -- false if there is none.
 local function lease_of(id)
     if leases[id] == nil then
-        local epoch, expiry, posted, class = match(read('l' .. id) or '', '^(%S+) (%d+) (%d+) (%S+)$')
+        local epoch, expiry, posted, class =
+            match(read('l' .. id) or '', '^(%S+) (%d+) (%d+) (%S+)$')
         leases[id] = epoch and { epoch = epoch, expiry = tonumber(expiry),
             posted = tonumber(posted), class = class } or false
     end

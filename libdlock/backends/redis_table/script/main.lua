@@ -1,5 +1,7 @@
 -- Admits the call, runs it, and replies with the values that table.h lists. A call is refused whole
 -- unless it is of this epoch and in its turn, so one that was delayed on the way can do no harm.
+local EPOCH = '^1 %a %S+ %S+ (%S+)'
+local renewing = action == 'open' or action == 'renew'
 local verdicts, answer, sweeping = {}, 0, false
 
 -- Returns why the call is refused, if it is.
@@ -24,36 +26,37 @@ local function run()
         call('HDEL', key, '')
         call('HSCAN', key, 0, 'COUNT', 1)
     end
-    if action == 'open' or action == 'renew' then renew_lease() end
+    if renewing then renew_lease() end
     for n = 1, left and #left or count do
         local i = left and left[n] or n
         local field, argument = ARGV[7 + i], ARGV[7 + count + i]
-        if not (written and written[field]) and fields[field] == nil then fields[field] = got[3 + i] end
+        if not (written and written[field]) and fields[field] == nil then
+            fields[field] = got[3 + i]
+        end
         verdicts[n] = i .. ' '
             .. operations[sub(kinds, i, i)](lock_of(field), sub(argument, 1, 24), argument)
     end
     if action == 'close' then
         drop_lease(me)
-    elseif action == 'open' or action == 'renew' or action == 'sweep' then
+    elseif renewing or action == 'sweep' then
         sweeping = sweep(action == 'sweep')
     end
 end
 
 -- A turn that has run and is not here shows that the data has gone back in time.
+local known_epoch = match(ARGV[1], EPOCH)
 local rewound = action and got[3] and tonumber(got[3]) < tonumber(known_turn)
-    and match(got[1] or '', '^1 %a %S+ %S+ (%S+)') == match(ARGV[1], '^1 %a %S+ %S+ (%S+)')
+    and match(got[1] or '', EPOCH) == known_epoch
 local status = check_header(rewound)
 if status == 'replica' then return redis.error_reply('READONLY dlock needs the primary') end
 if status then return { status, got[1] or '' } end
 
-local current = match(ARGV[1], '^1 %a %S+ %S+ (%S+)') == header.epoch
-pass_time(current and mode == 'p' and (action == 'open' or action == 'renew') and tonumber(vouch) or nil)
+local current = known_epoch == header.epoch
+pass_time(current and mode == 'p' and renewing and tonumber(vouch))
 if action ~= 'query' then status = not current and 'epoch' or not written and admit() or nil end
-if action == 'query' then
-    call('HDEL', key, '')
-    answer = answer_query(kinds, ARGV[8], ARGV[9])
-elseif status then
-    call('HDEL', key, '')
+if status or action == 'query' then
+    pass_memory_limit()
+    if not status then answer = answer_query(kinds, ARGV[8], ARGV[9]) end
 else
     run()
 end

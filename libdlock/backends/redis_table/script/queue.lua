@@ -40,8 +40,9 @@ local function append(lock, entry)
 end
 
 local function remove(lock, entry)
-    if entry.prev == NONE then lock.first = entry.next else edit(lock, entry.prev).next = entry.next end
-    if entry.next == NONE then lock.last = entry.prev else edit(lock, entry.next).prev = entry.prev end
+    local before, after = entry.prev, entry.next
+    if before == NONE then lock.first = after else edit(lock, before).next = after end
+    if after == NONE then lock.last = before else edit(lock, after).prev = before end
     if lock.waiting == entry.id then lock.waiting, lock.stirred = entry.next, true end
     if lock.cursor == entry.id then lock.cursor = entry.next end
     if entry.shared then lock.sharers = lock.sharers - 1 end

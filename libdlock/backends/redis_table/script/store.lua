@@ -43,13 +43,18 @@ local function commit()
     in_parts('HDEL', deletes)
 end
 
--- The call's first write. A full server refuses a script only there, and never at an HDEL, which
--- is how renewals and releases get through. Returns whether the server is full.
+-- A full server refuses a script only at its first write, and never at an HDEL. This is how
+-- renewals and releases get through.
+local function pass_memory_limit()
+    call('HDEL', key, '')
+end
+
+-- The call's first write. Returns whether the server is full.
 local function write_first(field, value)
     local result = pcall_redis('HSET', key, field, value)
     fields[field] = value
     if type(result) == 'number' then return false end
-    if find(result.err, 'OOM', 1, true) then call('HDEL', key, '') end
+    if find(result.err, 'OOM', 1, true) then pass_memory_limit() end
     call('HSET', key, field, value)
     return true
 end
