@@ -26,6 +26,8 @@ RENEWAL_SECONDS = 2
 SLOWEST_TAKEOVER_SECONDS = 120
 FILL_SECONDS = 300
 MAX_WARM_RUNS = 8
+# Larger pools, left open, would use up the server's connections.
+MAX_KEPT_CALLERS = 1000
 
 
 class Scores(defaultdict):
@@ -71,13 +73,17 @@ def interleave(makers, options):
             team = make()
             warm_up(team, options)
             teams[name] = team
+    running = list(teams)
     for turn in range(options.runs):
-        for name in list(teams)[:: -1 if turn % 2 else 1]:
+        for name in running[:: -1 if turn % 2 else 1]:
             with scores.attempt(name) as runs:
                 if runs and runs[-1].get("stalled"):
                     warm_up(teams[name], options)
                 runs.append(teams[name].run(options.seconds, options.limit))
-        teams = {name: team for name, team in teams.items() if in_the_running(name, scores)}
+        running = [name for name in running if in_the_running(name, scores)]
+    for team in teams.values():
+        if team.load.callers > MAX_KEPT_CALLERS:
+            team.disband()
     return scores
 
 
