@@ -45,8 +45,9 @@ bool zk_session_add_watch(struct zk_session *session, const char *path)
         session->contact.short_of_watches = true;
         return false;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the map has it. */
     session->watch_bytes += size + sizeof(int32_t);
-    return true; // NOLINT(clang-analyzer-unix.Malloc): the map has it.
+    return true;
 }
 
 void zk_session_drop_watch(struct zk_session *session, const char *path)
