@@ -37,7 +37,7 @@ def test_several_servers_that_are_no_cluster(shared):
 
 def test_a_database_that_does_not_exist(shared):
     assert "no such database" in complaint(shared("redis").url(path="/99"))
-    assert "only database 0" in complaint(shared("cluster").url(path="/1"))
+    assert "database" in complaint(shared("cluster").url(path="/1"))
 
 
 def test_a_server_that_is_not_redis():

@@ -160,6 +160,16 @@ static void forget(struct backend *backend, struct entry *entry)
     place_detach(entry->state);
 }
 
+void redis_table_raise(struct backend *backend, const char *name, uint64_t number)
+{
+    struct table *table = table_for(owner_of(backend), name);
+    if (!table || number <= table->highest_number)
+        return;
+    table->highest_number = number;
+    table->wants_peek = true;
+    table_flush_soon(table);
+}
+
 /* Leases */
 
 static void renew(struct backend *backend, struct lease *lease)

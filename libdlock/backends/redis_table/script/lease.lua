@@ -52,7 +52,6 @@ local function open_lease()
     local class = format('%d/%d/%s', lease_length, max_lease, mode)
     leases[me] = { epoch = header.epoch, expiry = now + lease_length, posted = 0, class = class }
     update_class(class, 1, 0)
-    counter = max(counter, tonumber(highest))
 end
 
 -- Revocations are kept until a later renewal shows that their engine has read them.

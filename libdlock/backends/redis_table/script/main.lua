@@ -26,6 +26,7 @@ local function run()
         call('HDEL', key, '')
         call('HSCAN', key, 0, 'COUNT', 1)
     end
+    if action then counter = max(counter, tonumber(highest)) end
     if renewing then renew_lease() end
     for n = 1, left and #left or count do
         local i = left and left[n] or n
