@@ -1,5 +1,8 @@
 target_sources(dlock_objects PRIVATE address.c registry.c)
 add_subdirectory(local)
 add_subdirectory(redis)
+add_subdirectory(redis_keys)
+add_subdirectory(redis_pair)
 add_subdirectory(redis_table)
+add_subdirectory(redlock)
 add_subdirectory(zookeeper)

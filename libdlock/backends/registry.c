@@ -1,6 +1,8 @@
 #include "backends/registry.h"
 
 #include "backends/local/local.h"
+#include "backends/redis_keys/redis_keys.h"
+#include "backends/redis_pair/redis_pair.h"
 #include "backends/redis_table/redis_table.h"
 #include "backends/zookeeper/zookeeper.h"
 
@@ -12,6 +14,15 @@ static const struct {
     {SCHEME_LOCAL, LAYOUT_OWN, local_open},
     {SCHEME_REDIS, LAYOUT_OWN, redis_table_open},
     {SCHEME_SENTINEL, LAYOUT_OWN, redis_table_open},
+    {SCHEME_REDIS, LAYOUT_PLAIN, redis_keys_open},
+    {SCHEME_REDIS, LAYOUT_REDISSON, redis_keys_open},
+    {SCHEME_REDIS, LAYOUT_TABLE_PLAIN, redis_pair_open},
+    {SCHEME_REDIS, LAYOUT_TABLE_REDISSON, redis_pair_open},
+    {SCHEME_SENTINEL, LAYOUT_PLAIN, redis_keys_open},
+    {SCHEME_SENTINEL, LAYOUT_REDISSON, redis_keys_open},
+    {SCHEME_SENTINEL, LAYOUT_TABLE_PLAIN, redis_pair_open},
+    {SCHEME_SENTINEL, LAYOUT_TABLE_REDISSON, redis_pair_open},
+    {SCHEME_REDLOCK, LAYOUT_OWN, redis_keys_open},
     {SCHEME_ZK, LAYOUT_OWN, zk_open},
     {SCHEME_ZK, LAYOUT_CURATOR, zk_open},
     {SCHEME_ZK, LAYOUT_KAZOO, zk_open},

@@ -1,0 +1,1 @@
+target_sources(dlock_objects PRIVATE redlock.c)
