@@ -53,6 +53,8 @@ VARIANTS = {
     "redlock": Variant("redlock", _KEYS),
     "plain": Variant("redis", _KEYS, {"layout": "plain"}),
     "redisson": Variant("redis", _KEYS, {"layout": "redisson"}),
+    "plain-cluster": Variant("cluster", _KEYS - {"link"}, {"layout": "plain"}),
+    "redisson-sentinel": Variant("sentinel", _KEYS - {"link"}, {"layout": "redisson"}),
     "table+plain": Variant("redis", _KEYS, {"layout": "table+plain"}),
     "table+redisson": Variant("redis", _KEYS, {"layout": "table+redisson"}),
     "curator": Variant("zk", _FOREIGN_NODES, {"layout": "curator"}),
