@@ -14,7 +14,7 @@ need_python
 workers=("Python=python '$demo/worker.py'" "shell=sh '$demo/worker.sh'")
 
 if go_from 1.23; then
-    GOTOOLCHAIN=local quietly go -C "$demo" build -buildvcs=false -o "$built/worker" .
+    quietly go -C "$demo" build -buildvcs=false -o "$built/worker" .
     workers+=("Go='$built/worker'")
 fi
 if command -v mvn >/dev/null && command -v javac >/dev/null; then

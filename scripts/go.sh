@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # The Go toolchain, for the scripts that have sourced lib.sh.
 
+GO_TOOLCHAIN=go1.27.3
 STATICCHECK=v0.8.2
 export PATH=$ROOT/build/go/bin:$PATH
 
@@ -11,21 +12,21 @@ go_from() {
     printf '%s\n' "go$1" "$version" | sort --check=quiet --version-sort
 }
 
-# The binding needs Go 1.23, but staticcheck and the benchmarks' peers need 1.26. From 1.21 on, the
-# go command fetches a newer toolchain by itself.
-go_from 1.26 || export GOTOOLCHAIN=go1.27.3
-
+# The binding needs Go 1.23, but staticcheck and the benchmarks' peers need 1.26. Go publishes its
+# toolchains as modules, so any go command can fetch a newer one.
 need_go() {
-    go_from 1.21 && return
-    if command -v micromamba >/dev/null; then
-        echo "Installing Go into build/go"
-        quietly micromamba create -y -p "$ROOT/build/go" -c conda-forge go-nocgo
-    else
-        need_packages ca-certificates golang-go
-    fi
+    local module
+    go_from 1.26 && return
+    command -v go >/dev/null || need_packages ca-certificates golang-go
+    echo "Installing $GO_TOOLCHAIN into build/go"
+    module=golang.org/toolchain@v0.0.1-$GO_TOOLCHAIN.linux-$(go env GOARCH)
+    (cd / && quietly go mod download "$module")
+    mkdir -p build/go
+    cp -rT --no-preserve=mode "$(go env GOMODCACHE)/$module" build/go
+    # A module has no executable files, and no go.mod files below its root.
+    chmod -R +x build/go/{bin,pkg/tool}
+    find build/go -name _go.mod -execdir cp _go.mod go.mod ';'
     hash -r
-    go_from 1.21 || die "this system's Go is too old: install one from https://go.dev/dl, or micromamba"
-    if go_from 1.26; then unset GOTOOLCHAIN; fi
 }
 
 need_staticcheck() {

@@ -32,9 +32,9 @@ newer_java() {
 
 need_newer_java() {
     [[ -z $(newer_java) ]] || return 0
-    if apt-cache show openjdk-21-jre-headless &>/dev/null; then
+    if [[ $(apt-cache show openjdk-21-jre-headless 2>/dev/null) == *Version:* ]]; then
         need_packages openjdk-21-jre-headless
-    else
+    elif with_conda_forge; then
         command -v micromamba >/dev/null || die "install JDK 21 or later, or micromamba to fetch it"
         echo "Installing JDK 21 into build/java"
         quietly micromamba create -y -p "$ROOT/build/java/jdk21" -c conda-forge openjdk=21

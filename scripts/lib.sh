@@ -69,6 +69,12 @@ need_servers() {
     need_packages redis-server libzookeeper-java libslf4j-java default-jre-headless openssl
 }
 
+# A test of something that only conda-forge has may be left out, and says so, on a machine without
+# micromamba. In CI it never is.
+with_conda_forge() {
+    [[ ${CI:-} ]] || command -v micromamba >/dev/null
+}
+
 # Current Redis and Valkey, from conda-forge, in build/servers/{redis,valkey}/bin.
 need_current_servers() {
     local name

@@ -1,18 +1,14 @@
 # shellcheck shell=bash
 # The contract suite on current Redis and Valkey, where micromamba can fetch them, and always in CI.
-wanted() {
-    [[ ${CI:-} ]] || command -v micromamba >/dev/null
-}
-
 needs() {
     need_servers
     need_python
     need_build release
-    if wanted; then need_current_servers; fi
+    if with_conda_forge; then need_current_servers; fi
 }
 
 run() {
-    if ! wanted; then
+    if ! with_conda_forge; then
         echo "NOT RUN: install micromamba to test on current Redis and Valkey"
         return
     fi

@@ -27,6 +27,10 @@ test_readme() (
 # Arguments, such as -Dtest=AsyncTest, go to Maven, and leave out all but the JUnit tests.
 run() {
     local tests=(-q -f bindings/java -DskipTests=false "-Ddlock.newerJava=$(newer_java)")
+    if [[ -z $(newer_java) ]]; then
+        echo "NOT RUN: install JDK 21 or micromamba to test virtual threads"
+        tests+=('-Dtest=*Test,!ThreadsTest#waitingVirtualThreads*')
+    fi
     if (($#)); then
         maven "${tests[@]}" test "$@"
     else
