@@ -14,6 +14,7 @@ step_name() {
 # call FILE FUNCTION [ARGUMENT...]: in a new shell, since `set -e` is off inside a condition.
 call() {
     # Bash makes background jobs ignore Ctrl-C.
+    # shellcheck disable=SC2016
     env --default-signal=INT bash -c 'source scripts/lib.sh; source "$0"; "$@"' "$@"
 }
 
