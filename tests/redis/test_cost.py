@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import time
 
 import pytest
 
 import dlock
-from harness import PATIENCE, Redis, eventually
+from contract.fleet import background
+from harness import PATIENCE, Proxy, Redis, eventually
 
 CROWD = 3000
 
@@ -21,7 +23,7 @@ def host_on(server, start_host):
     """Hosts that neither renew during a test nor wait out a grace period of that length."""
     first = start_host(server.url(lease=1))
     first.agent.terminate()
-    return lambda: start_host(server.url(lease="1h"))
+    return lambda addresses=None: start_host(server.url(addresses, lease="1h"))
 
 
 @contextlib.contextmanager
@@ -41,6 +43,21 @@ def test_an_uncontended_cycle_is_two_calls_with_one_read_and_one_write_each(serv
             host.acquire(f"name{n}").release()
     assert (calls["evalsha"], calls["hmget"], calls["hset"], calls["hdel"]) == (200, 200, 100, 100)
     assert "hget" not in calls
+
+
+def test_a_release_and_the_next_local_request_are_one_call(server, host_on, own):
+    link = own(Proxy(server.port))
+    host = host_on([link.address])
+    hold = host.acquire("a")
+    successor = host.join_queue("a")
+    time.sleep(0.02)  # Past the time in which it would be handed on with no call at all.
+
+    link.hold()
+    background(hold.release)
+    operations = b"\r\n$2\r\nra\r\n"
+    eventually(lambda: operations in link.held_requests(), "a call with both")
+    link.heal()
+    assert successor.result().token > hold.token
 
 
 async def test_callers_at_once_share_calls(server, host_on):

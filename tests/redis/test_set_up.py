@@ -103,3 +103,10 @@ def test_a_server_that_is_down_at_first_is_used_once_it_is_up(own, start_host):
     server.start()
     eventually(lambda: waiter.result().valid)
     assert host.agent.log().count("cannot connect") == 1
+
+
+def test_doctor_points_out_a_host_that_bypasses_the_sentinels(shared, start_host):
+    servers = shared("sentinel")
+    start_host(servers.nodes[0].url(lease=4, namespace="mixed"))
+    report = start_host(servers.url(lease=4, namespace="mixed")).agent.run("doctor")
+    assert "straight to the primary" in report.stdout
