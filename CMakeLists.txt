@@ -27,7 +27,7 @@ find_package(Threads REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
-                    -Wno-unused-parameter -Wno-format-truncation)
+                    -Wno-unused-parameter $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
 if(DLOCK_SANITIZE)
   add_compile_options(-fsanitize=${DLOCK_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1 -UNDEBUG)
@@ -55,4 +55,5 @@ add_subdirectory(agent)
 if(DLOCK_TESTS)
   add_subdirectory(tests/benchmarks)
   add_subdirectory(tests/conformance/runners/c)
+  add_subdirectory(tests/fuzz)
 endif()

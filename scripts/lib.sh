@@ -90,14 +90,19 @@ build_folder() {
     if [[ $1 == release ]]; then echo "$ROOT/build"; else echo "$ROOT/build/$1"; fi
 }
 
-# need_build release|asan|tsan [TARGET...]
+# need_build release|asan|tsan|fuzz [TARGET...]
 need_build() {
     local folder options
     case $1 in
     release) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;
     asan) options=(-DCMAKE_BUILD_TYPE=Debug '-DDLOCK_SANITIZE=address,undefined') ;;
     tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DDLOCK_SANITIZE=thread) ;;
-    *) die "there is no build '$1': choose release, asan or tsan" ;;
+    fuzz)
+        need_packages clang libclang-rt-dev
+        options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_COMPILER=clang
+            '-DDLOCK_SANITIZE=fuzzer-no-link,address,undefined')
+        ;;
+    *) die "there is no build '$1': choose release, asan, tsan or fuzz" ;;
     esac
     folder=$(build_folder "$1")
     need_packages build-essential cmake ninja-build pkg-config libnng-dev libhiredis-dev \

@@ -1,5 +1,6 @@
 /* The C client against a fuzzed agent:
- *   F  the agent sends a frame with this body     L  the user locks     U  the user ends the oldest */
+ *   F  the agent sends a frame with this body     L  the user locks     U  the user ends the oldest
+ */
 #include "api/tenure.h"
 #include "api/wire_report.h"
 #include "stage.h"
@@ -27,7 +28,8 @@ static void send_frame(struct channel *channel, struct span body)
     stage_play(channel->io, '0', (struct span){out.bytes, out.size});
     buffer_free(&out);
 
-    Dlock__V1__Reply *reply = dlock__v1__reply__unpack(NULL, body.size, (const uint8_t *)body.bytes);
+    Dlock__V1__Reply *reply =
+        dlock__v1__reply__unpack(NULL, body.size, (const uint8_t *)body.bytes);
     if (reply && (reply->body_case == DLOCK__V1__REPLY__BODY_LISTING ||
                   reply->body_case == DLOCK__V1__REPLY__BODY_REPORT))
         dlock_report_free(report_of_reply(reply));

@@ -26,10 +26,12 @@ static void end(dlock_session **session, enum dlock_session_end how)
     *session = NULL;
 }
 
-static void send_bytes(dlock_session **session, dlock_service *service, struct span bytes, bool framed)
+static void send_bytes(dlock_session **session, dlock_service *service, struct span bytes,
+                       bool framed)
 {
     struct buffer out = {0};
-    if (!*session && served_open(session, service, &(dlock_peer){.may_break = true}, discard, NULL, NULL))
+    if (!*session &&
+        served_open(session, service, &(dlock_peer){.may_break = true}, discard, NULL, NULL))
         abort();
     if (framed && !(*session)->reader.greeted) {
         wire_put_greeting(&out);
@@ -51,7 +53,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct io *io = stage_open();
     dlock_service *service = NULL;
     dlock_service_options options = {
-        .backends = &(dlock_service_backend){"default", urls[data[0] % 16 % (sizeof urls / sizeof *urls)]},
+        .backends =
+            &(dlock_service_backend){"default", urls[data[0] % 16 % (sizeof urls / sizeof *urls)]},
         .backend_count = 1,
         .has_predecessor = data[0] & 0x80,
     };

@@ -51,9 +51,22 @@ ENDING = [
 ]
 
 HEADER = f"1 o master_replid:{'a' * 40} {'b' * 40} 5-e 1 1 started"
-INFO = f"role:master\r\nrun_id:{'b' * 40}\r\nuptime_in_seconds:99\r\nmaxmemory_policy:noeviction\r\n"
+INFO = (
+    f"role:master\r\nrun_id:{'b' * 40}\r\nuptime_in_seconds:99\r\nmaxmemory_policy:noeviction\r\n"
+)
 NODES = f"{'c' * 40} a:6379@1 myself,master - 0 0 1 connected 0-16383\n"
-PRIMARY = ["ip", "d", "port", "1", "config-epoch", "1", "num-other-sentinels", "2", "flags", "master"]
+PRIMARY = [
+    "ip",
+    "d",
+    "port",
+    "1",
+    "config-epoch",
+    "1",
+    "num-other-sentinels",
+    "2",
+    "flags",
+    "master",
+]
 
 
 def hello(mode="standalone"):

@@ -50,7 +50,8 @@ bool stage_next(struct span *script, char *action, struct span *rest)
         return false;
     *action = script->bytes[0];
     const char *end = memmem(script->bytes + 1, script->size - 1, "\n--", 3);
-    *rest = (struct span){script->bytes + 1, end ? (size_t)(end - script->bytes) - 1 : script->size - 1};
+    *rest = (struct span){script->bytes + 1,
+                          end ? (size_t)(end - script->bytes) - 1 : script->size - 1};
     size_t used = end ? rest->size + 4 : script->size;
     *script = (struct span){script->bytes + used, script->size - used};
     return true;
@@ -77,7 +78,8 @@ void stage_play(struct io *io, char action, struct span rest)
         io_disconnect(&io->conns[action - 'a']);
         conn.handler->closed(conn.context, &cause);
     } else if (action == 't' || action == 'T') {
-        pass(agenda, earlier(rest.size, LONGEST_PAUSE) * (action == 't' ? 10 * MILLISECOND : SECOND));
+        pass(agenda,
+             earlier(rest.size, LONGEST_PAUSE) * (action == 't' ? 10 * MILLISECOND : SECOND));
     }
     agenda_settle(agenda);
 }
@@ -141,3 +143,24 @@ void io_drain(struct io_conn *conn)
 void io_wake(struct io *io, struct list *sleepers)
 {
 }
+
+/* No target has a thread, a file or a descriptor, so none may get as far as these. */
+#define UNREACHED(signature) \
+    signature                \
+    {                        \
+        abort();             \
+    }
+
+UNREACHED(int io_open(struct io **io, dlock_error *error))
+UNREACHED(void io_close(struct io *io))
+UNREACHED(void io_enter(struct io *io))
+UNREACHED(void io_leave(struct io *io))
+UNREACHED(void io_pin(struct io *io))
+UNREACHED(void io_unpin(struct io *io))
+UNREACHED(bool io_inherited(const struct io *io))
+UNREACHED(void io_sleep(struct io *io, struct list *sleepers, uint64_t until))
+UNREACHED(int io_start_thread(pthread_t *thread, void *(*run)(void *), void *with,
+                              dlock_error *error))
+UNREACHED(int io_read_file(struct io *io, const char *path, char *text, size_t size,
+                           dlock_error *error))
+UNREACHED(int io_descriptor(const struct io_conn *conn))

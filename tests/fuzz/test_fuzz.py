@@ -19,7 +19,13 @@ def test_no_input_crashes_leaks_or_hangs(target, tmp_path):
     seconds = os.environ.get("DLOCK_TEST_FUZZ_SECONDS")
     length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=10000"]
     done = subprocess.run(
-        [BUILD / f"bin/{target}_fuzz", "-timeout=25", f"-artifact_prefix={BUILD}/", *length, tmp_path],
+        [
+            BUILD / f"bin/{target}_fuzz",
+            "-timeout=25",
+            f"-artifact_prefix={BUILD}/",
+            *length,
+            tmp_path,
+        ],
         capture_output=True,
         text=True,
         errors="replace",
