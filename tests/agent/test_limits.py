@@ -1,0 +1,55 @@
+"""The default limits, and what one greedy client can do to the others."""
+
+import resource
+import time
+
+import pytest
+
+from agent.flood import flooding, take_many
+from agent.probes import SANITIZED, RawClient, memory_mib
+from dlock.v1 import dlock_pb2 as wire
+from harness import LEASE
+
+pytestmark = [] if not SANITIZED else pytest.mark.skip(reason="sanitizers map memory of their own")
+
+
+def allow_more_memory(agent, mib):
+    size = int(memory_mib(agent, "VmData") + mib) << 20
+    resource.prlimit(agent.pid, resource.RLIMIT_DATA, (size, size))
+
+
+@pytest.mark.backends("redis")
+def test_a_quarter_of_a_million_holds_fit_and_the_next_are_refused(
+    backend, start_agent, connect, own
+):
+    agent = start_agent(backend.url(lease="10s"))
+    allow_more_memory(agent, 320)
+    bystander = connect(agent).acquire("other")
+    outcomes = take_many(own(RawClient(agent)), 251_000)
+    assert outcomes == {"granted": 250_000, wire.CODE_LIMIT: 1000}
+    bystander.release()
+    connect(agent).acquire("other").release()
+
+
+def test_running_out_of_memory_is_a_limit_and_not_a_crash(start_agent, connect, own):
+    agent = start_agent("local://", flags=["--stop-wait", "0"])
+    bystander = connect(agent).acquire("other")
+    greedy = own(RawClient(agent))
+    allow_more_memory(agent, 16)
+    asks = (greedy.ask(n, acquire={"names": [b"%0512d" % n]}) for n in range(1, 250_000))
+    assert next(reply for reply in asks if reply.failed.code).failed.code == wire.CODE_LIMIT
+    assert bystander.valid
+    greedy.close()
+    bystander.release()
+
+
+@pytest.mark.backends("redis", "zk")
+def test_a_flood_costs_another_client_neither_its_hold_nor_its_turn(backend, start_agent, connect):
+    agent = start_agent(backend.url())
+    client = connect(agent)
+    hold = client.acquire("kept")
+    with flooding(agent):
+        end = time.monotonic() + 2 * LEASE
+        while time.monotonic() < end:
+            client.acquire("taken", wait=30).release()
+    hold.release()
