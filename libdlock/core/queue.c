@@ -2,7 +2,7 @@
 
 #include "core/hold.h"
 #include "core/lease.h"
-#include "core/slot.h"
+#include "core/pacing.h"
 
 #include <string.h>
 
@@ -75,15 +75,22 @@ static struct part *next_waiter(struct lock *lock)
     return container_of(list_pop(&lock->waiters), struct part, link);
 }
 
-static void send_request(struct slot *slot)
+static struct part *first_waiter(const struct lock *lock)
 {
-    slot->entry.backend->ops->request(slot->entry.backend, &slot->entry);
+    return container_of(lock->waiters.next, struct part, link);
 }
 
-static void send_release(struct slot *slot)
+/* A slot whose request never left is simply freed, and then this returns false. */
+static bool send_release(struct slot *slot, const struct part *sender)
 {
+    if (!slot->known) {
+        unpair(slot);
+        slot_free(slot);
+        return false;
+    }
     slot_move(slot, SLOT_RELEASING);
-    slot->entry.backend->ops->release(slot->entry.backend, &slot->entry);
+    pacing_send(slot, sender->hold->caller);
+    return true;
 }
 
 /* The caller keeps a reference to the lock. */
@@ -101,7 +108,7 @@ static void ask_for_waiters(struct lock *lock, bool contended)
     lock->pooled = slot_new(lock, &(struct terms){0});
     if (lock->pooled) {
         lock->pooled->contended = contended;
-        send_request(lock->pooled);
+        pacing_send(lock->pooled, first_waiter(lock)->hold->caller);
         return;
     }
     dlock_error failure;
@@ -136,7 +143,7 @@ int queue_join(struct part *part, dlock_error *error)
             lock->pooled = slot;
         else
             pair(slot, part);
-        send_request(slot);
+        pacing_send(slot, part->hold->caller);
     }
     if (pools) {
         list_append(&lock->waiters, &part->link);
@@ -158,7 +165,7 @@ int queue_claim(struct part *part, const struct ticket_part *ticket, uint64_t ke
     entry->keep_until = keep_until;
     entry->terms.try_only = false;
     slot->turn = ticket->token & LAST_TURN;
-    slot->claimed = true;
+    slot->claimed = slot->known = true;
     pair(slot, part);
     entry->backend->ops->claim(entry->backend, entry);
     return DLOCK_OK;
@@ -195,7 +202,7 @@ static void stop_waiting(struct part *part)
     list_remove(&part->link);
     lock->waiter_count--;
     if (lock->pooled && lock->waiter_count == 0 && !lock->pooled->part)
-        send_release(lock->pooled);
+        send_release(lock->pooled, part);
     else if (lock->pooled)
         slot_outdate(lock->pooled);
 }
@@ -222,14 +229,17 @@ bool queue_leave(struct part *part, enum leaving how)
         unpair(slot);
     if (how == LEAVE_UNUSED)
         slot->entry.terms.min_hold_ms = 0;
-    send_release(slot);
+    bool sent = send_release(slot, part);
     ask_for_waiters(lock, true);
-    return how == LEAVE_CONFIRMED;
+    return sent && how == LEAVE_CONFIRMED;
 }
 
 void queue_on_queued(struct entry *entry)
 {
-    slot_of(entry)->contended = true;
+    struct slot *slot = slot_of(entry);
+    slot->contended = true;
+    if (slot->state == SLOT_ASKED)
+        pacing_finish(slot);
 }
 
 static void grant(struct slot *slot)
@@ -247,6 +257,7 @@ void queue_on_granted(struct entry *entry)
     struct slot *slot = slot_of(entry);
     if (slot->state != SLOT_ASKED)
         return;
+    pacing_finish(slot);
     if (lease_valid(entry->lease)) {
         grant(slot);
     } else {
@@ -274,8 +285,9 @@ void queue_on_revoked(struct entry *entry, const char *reason)
                     entry->name, reason);
         hold_part_lost(slot->part, &cause);
     } else {
-        send_release(slot);
-        ask_for_waiters(slot->lock, true);
+        struct lock *lock = slot->lock;
+        send_release(slot, first_waiter(lock));
+        ask_for_waiters(lock, true);
     }
 }
 
@@ -313,7 +325,7 @@ size_t queue_entry_info(const struct entry *entry, char *info)
     const struct part *part = slot->part;
     size_t queued = lock->pooled == slot ? lock->waiter_count : 0;
     if (!part && queued > 0) {
-        part = container_of(lock->waiters.next, struct part, link);
+        part = first_waiter(lock);
         queued--;
     }
     return part ? caller_encode(info, part->hold->caller, slot->turn, queued, part->hold->note) : 0;
@@ -325,7 +337,8 @@ void queue_discard(struct route *route)
     for (struct map_node *node; (node = map_first(&route->locks));) {
         struct lock *lock = container_of(node, struct lock, node);
         struct slot *slot = container_of(lock->slots.next, struct slot, link);
-        route->backend->ops->forget(route->backend, &slot->entry);
+        if (slot->known)
+            route->backend->ops->forget(route->backend, &slot->entry);
         list_remove(&slot->entry.lease_link);
         slot_free(slot);
     }

@@ -1,5 +1,7 @@
 #include "core/slot.h"
 
+#include "core/pacing.h"
+
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,6 +78,7 @@ void slot_move(struct slot *slot, enum slot_state state)
 void slot_free(struct slot *slot)
 {
     struct lock *lock = slot->lock;
+    pacing_finish(slot);
     if (slot->state != SLOT_RELEASING)
         slot_move(slot, SLOT_RELEASING);
     route_release_finished(lock->route);

@@ -29,11 +29,15 @@ struct slot {
     struct lock *lock;
     struct part *part; /* NULL while a pooled slot waits, or if nobody awaits its release. */
     struct list link;
-    struct list pending; /* In its lease's held_back, or its route's outdated or overdue. */
+    /* In its window's backlog, its lease's held_back, or its route's outdated or overdue. */
+    struct list pending;
+    struct window *window; /* While its request or release is unanswered. */
     uint64_t granted_at;
-    enum slot_state state;
+    uint8_t state; /* slot_state */
     uint8_t turn;
-    bool contended, claimed, revoked;
+    uint16_t stalls; /* Of its window, when it was sent. */
+    bool contended : 1, claimed : 1, revoked : 1, backlogged : 1;
+    bool known : 1; /* To the back end. */
     max_align_t backend_state[];
 };
 
