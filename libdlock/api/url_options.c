@@ -262,5 +262,11 @@ int url_read_options(struct address *address, char *query, bool *tls, dlock_erro
         check_credentials(&address->server, "", error) ||
         check_credentials(&address->sentinel, "sentinel_", error))
         return DLOCK_INVALID;
+    bool bare_keys = address->layout == LAYOUT_PLAIN || address->layout == LAYOUT_REDISSON;
+    if (bare_keys && (values[MAX_LEASE] || (values[FAILOVER] && !address->unsafe_failover)))
+        return error_set(error, DLOCK_UNSUPPORTED,
+                         "layout=%s has no grace period after a failover: leave out max_lease= and "
+                         "failover=safe, or use the default layout or Redlock",
+                         values[LAYOUT]);
     return DLOCK_OK;
 }

@@ -288,7 +288,10 @@ static void judge_tenure(struct key_place *place)
         place->fresh_at = later(place->fresh_at, tally.fresh_at);
         renewal_note(place);
     } else if (tally.fresh_at && stale(keys, tally.fresh_at)) {
-        enter(place, place->phase);
+        if (place->phase == PHASE_CLAIMING)
+            key_place_claim(place);
+        else
+            key_place_stamp(place, place->number);
     } else if (tally.fresh_at) {
         place->fresh_at = tally.fresh_at;
         hold(place);

@@ -3,6 +3,7 @@
 #include "backends/redis_keys/keys.h"
 #include "backends/redlock/redlock.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,13 +25,23 @@ struct key_question {
     struct query *query;
     struct timer timer;
     uint64_t give_up_at;
-    bool due, evicts;
+    unsigned part;    /* Being listed: a Redlock server, or a slot that stands for its primary. */
+    const char *scan; /* That server's cursor. */
+    bool due, asked, evicts;
     struct hearing hearings[];
 };
 
 static struct voter *voter_of(const struct hearing *hearing)
 {
     return &hearing->question->keys->voters[hearing - hearing->question->hearings];
+}
+
+static unsigned slot_asked(const struct hearing *hearing)
+{
+    const struct key_question *question = hearing->question;
+    return question->query->kind == QUERY_LIST
+               ? question->part
+               : keys_slot(voter_of(hearing), question->query->name);
 }
 
 static void finish(struct key_question *question, const dlock_error *failure)
@@ -73,15 +84,41 @@ static void keep_row(struct hearing *hearing, const redisReply *row)
     text_copy_valid(hearing->id, sizeof hearing->id, redis_span(redis_at(row, ROW_ID)));
 }
 
-static void add_page(struct query *query, const redisReply *reply)
+/* The first slot of the Cluster's next primary after the one that has `slot`; 0 after the last. */
+static unsigned next_primary(struct voter *voter, unsigned slot)
 {
+    const struct redis_conn *passed = redis_primary(voter->topology, slot, NULL);
+    while (++slot < REDIS_SLOTS) {
+        const struct redis_conn *conn = redis_primary(voter->topology, slot, NULL);
+        if (!conn)
+            return slot; /* Its page will say why. */
+        if (conn == passed)
+            continue;
+        unsigned first = 0;
+        while (redis_primary(voter->topology, first, NULL) != conn)
+            first++;
+        if (first == slot)
+            return slot;
+        passed = conn;
+    }
+    return 0;
+}
+
+static void add_page(struct key_question *question, struct voter *voter, const redisReply *reply)
+{
+    struct query *query = question->query;
     for (size_t i = 1; i < redis_count(reply); i++) {
         struct sighting sighting = read_row(redis_at(reply, i));
         query_add_lock(query, redis_span(redis_at(redis_at(reply, i), ROW_NAME)), 1, 0);
         query_add_entry(query, &sighting);
     }
-    if (!span_is(redis_span(redis_at(reply, 0)), "0"))
-        query_set_cursor(query, redis_span(redis_at(reply, 0)));
+    const char *scan = redis_text(redis_at(reply, 0));
+    unsigned part = question->part;
+    if (strcmp(scan, "0") == 0 && (!voter_in_cluster(voter) || !(part = next_primary(voter, part))))
+        return;
+    char cursor[64];
+    (void)snprintf(cursor, sizeof cursor, "%u:%s", part, scan);
+    query_set_cursor(query, span_of(cursor));
 }
 
 static void add_promises(struct key_question *question)
@@ -176,16 +213,17 @@ static void on_reply(void *context, const redisReply *reply)
     } else if (redis_failed(reply)) {
         dlock_error failure;
         redis_explain(reply, redis_conn_name(conn), &failure);
-        enum redis_detour detour =
-            redis_detour(voter->topology, conn, keys_slot(voter, query->name), reply);
+        enum redis_detour detour = redis_detour(voter->topology, conn, slot_asked(hearing), reply);
         hearing->importing = detour == REDIS_ASK;
         if (detour == REDIS_NO_DETOUR) {
             finish(question, &failure);
             return;
         }
         reply = NULL;
-    } else if (query->kind == QUERY_LIST) {
-        add_page(query, reply);
+    } else if (reply && query->kind == QUERY_LIST) {
+        add_page(question, voter, reply);
+        finish(question, NULL);
+        return;
     } else if (redis_at(reply, 1)) {
         keep_row(hearing, redis_at(reply, 1));
     }
@@ -210,7 +248,7 @@ static void send_question(struct hearing *hearing)
     keys_add_settings(voter_of(hearing));
     if (query->kind == QUERY_LIST) {
         redis_add_text(command, "l");
-        redis_add_text(command, query->cursor[0] ? query->cursor : "0");
+        redis_add_text(command, hearing->question->scan);
         redis_add_text(command, query->name);
     } else if (query->kind == QUERY_REVOKE) {
         redis_add_text(command, "b");
@@ -231,35 +269,71 @@ static void on_retry(struct timer *timer)
     ask_soon(question->keys);
 }
 
+/* Holders put their keys on every Redlock server, so any one that has been up a while will do. */
+static unsigned best_to_list(struct keys *keys)
+{
+    unsigned best = 0;
+    uint64_t best_since = NEVER;
+    for (unsigned i = 0; i < keys->voter_count; i++) {
+        dlock_error unused;
+        uint64_t since = redlock_quarantine_end(&keys->voters[i]);
+        if (since < best_since && voter_obstacle(&keys->voters[i], NULL, &unused) == DLOCK_OK) {
+            best = i;
+            best_since = since;
+        }
+    }
+    return best;
+}
+
+/* A cursor is "PART:SCAN". False if it is malformed. */
+static bool read_cursor(struct key_question *question)
+{
+    struct keys *keys = question->keys;
+    struct span scan = span_of(question->query->cursor);
+    if (scan.size == 0) {
+        question->part = keys_by_majority(keys) ? best_to_list(keys) : 0;
+        question->scan = "0";
+        return true;
+    }
+    uint64_t part = span_number(span_cut(&scan, ':'));
+    question->part = (unsigned)part;
+    question->scan = scan.bytes;
+    return part < (keys_by_majority(keys) ? keys->voter_count : REDIS_SLOTS) && scan.size > 0 &&
+           scan.size <= DECIMAL_SIZE_MAX && strspn(scan.bytes, "0123456789") == scan.size;
+}
+
+static void ask_voter(struct key_question *question, size_t index)
+{
+    struct hearing *hearing = &question->hearings[index];
+    struct voter *voter = voter_of(hearing);
+    unsigned slot = slot_asked(hearing);
+    if (hearing->answered || hearing->conn)
+        return;
+    hearing->conn = hearing->importing ? redis_importer(voter->topology, slot)
+                                       : redis_primary(voter->topology, slot, NULL);
+    hearing->importing = false;
+    if (hearing->conn)
+        send_question(hearing);
+}
+
 static void ask(struct key_question *question)
 {
     struct keys *keys = question->keys;
-    struct query *query = question->query;
+    bool lists = question->query->kind == QUERY_LIST;
+    bool overdue = keys_now(keys) >= question->give_up_at;
     dlock_error failure;
-    int obstacle = keys->backend.ops->obstacle(&keys->backend, query->name, &failure);
-    if (query->kind == QUERY_LIST && (keys_by_majority(keys) || voter_in_cluster(keys->voters))) {
-        refuse(question, DLOCK_UNSUPPORTED,
-               "keys that are spread over several servers cannot be listed: inspect a lock by its "
-               "name, or use Redis's default layout");
-    } else if (query->cursor[strspn(query->cursor, "0123456789")]) {
-        refuse(question, DLOCK_INVALID, "that is no cursor: pass the one from the last page");
-    } else if (obstacle &&
-               (obstacle != DLOCK_UNAVAILABLE || keys_now(keys) >= question->give_up_at)) {
+    int obstacle = keys->backend.ops->obstacle(&keys->backend, question->query->name, &failure);
+    if (obstacle && (obstacle != DLOCK_UNAVAILABLE || overdue)) {
         finish(question, &failure);
-    } else if (keys_now(keys) >= question->give_up_at) {
+    } else if (overdue) {
         refuse(question, DLOCK_UNAVAILABLE, "Redis did not answer in time");
+    } else if (lists && !question->asked && !read_cursor(question)) {
+        refuse(question, DLOCK_INVALID, "that is no cursor: pass the one from the last page");
     } else {
         for (size_t i = 0; i < keys->voter_count; i++) {
-            struct hearing *hearing = &question->hearings[i];
-            unsigned slot = keys_slot(&keys->voters[i], query->name);
-            if (hearing->answered || hearing->conn)
-                continue;
-            hearing->conn = hearing->importing
-                                ? redis_importer(keys->voters[i].topology, slot)
-                                : redis_primary(keys->voters[i].topology, slot, NULL);
-            hearing->importing = false;
-            if (hearing->conn)
-                send_question(hearing);
+            if (!lists || !keys_by_majority(keys) || i == question->part)
+                ask_voter(question, i);
+            question->asked |= question->hearings[i].conn != NULL;
         }
         timer_start(keys_agenda(keys), &question->timer, keys_now(keys) + 20 * MILLISECOND,
                     on_retry);

@@ -18,7 +18,7 @@ if ARGV[2] == 'l' then
     reply[1] = page[1]
     for _, key in ipairs(page[2]) do
         local record = (shape == 'h' or call('GETRANGE', key, 0, 6) == 'dlock1 ') and read(key)
-        if record then add(key, record) end
+        if record and record.number > 0 then add(key, record) end
     end
     return reply
 end
