@@ -8,7 +8,6 @@ import threading
 import time
 
 import dlock
-
 from contract.checks import assert_rising
 from contract.fleet import background
 from harness import PATIENCE, Process, eventually
@@ -49,7 +48,9 @@ class RedisPy:
         self._client = server.connect()
 
     def take(self, name, wait=True):
-        self._lock = self._client.lock(name, sleep=0.02, blocking_timeout=PATIENCE)
+        self._lock = self._client.lock(
+            name, sleep=0.02, blocking_timeout=PATIENCE, thread_local=False
+        )
         return self._lock.acquire(blocking=wait)
 
     def give(self, _name):

@@ -3,10 +3,10 @@
 import time
 import uuid
 
-import dlock
 import pytest
 from redis.crc import key_slot
 
+import dlock
 from contract.checks import Notice, assert_rising
 from contract.fleet import assert_waiting, background
 from harness import LEASE, PATIENCE, Cluster, Proxy, Redis, consistently, eventually, run_dlock

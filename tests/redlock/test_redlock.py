@@ -1,8 +1,8 @@
 """Redlock when some of its servers fail, or are not what they should be."""
 
-import dlock
 import pytest
 
+import dlock
 from contract.checks import Notice, assert_rising
 from contract.fleet import assert_waiting, background
 from harness import (
@@ -162,3 +162,23 @@ def test_tls_and_a_password(own, connect):
     stranger = connect(servers, tls="on", password="wrong", ready=False)
     with pytest.raises(dlock.DeniedError, match="password"):
         stranger.acquire("a", wait=PATIENCE)
+
+
+def test_a_key_short_of_a_majority_costs_no_other_hold(own, connect):
+    servers = own(RedlockSet())
+    client = connect(servers)
+    hold, bystander = client.acquire("a"), client.acquire("b")
+    eventually(lambda: all(server.client.exists("a", "b") == 2 for server in servers.servers))
+    servers.servers[0].client.set("a", "theirs")
+    servers.servers[1].kill()
+    assert hold.wait_lost(PATIENCE)
+    consistently(lambda: bystander.valid, LEASE)
+
+
+def test_a_longer_lease_on_another_host_lengthens_the_wait(own, connect):
+    servers = own(RedlockSet())
+    client = connect(servers)
+    connect(servers, lease="1h", ready=False)
+    eventually(lambda: "just started" in client.agent.run("ping").stderr)
+    with pytest.raises(dlock.UnavailableError, match=r"counts in 3\d\d\d"):
+        client.acquire("a", wait=0.5)

@@ -284,7 +284,9 @@ static struct sent_op pop_op(struct list *queue)
 static struct redis_conn *route(struct voter *voter, unsigned slot, dlock_error *why)
 {
     struct redis_conn *conn = redis_primary(voter->topology, slot, why);
-    if (conn && redlock_vet_connection(voter, conn, why)) {
+    if (!conn) {
+        redlock_note_unreachable(voter, why);
+    } else if (redlock_vet_connection(voter, conn, why)) {
         set_trouble(voter, why);
         return NULL;
     }

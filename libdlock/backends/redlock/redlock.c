@@ -21,6 +21,13 @@ int redlock_vet_connection(struct voter *voter, const struct redis_conn *conn, d
     return reject(voter, conn, "is part of a Cluster", error);
 }
 
+void redlock_note_unreachable(struct voter *voter, const dlock_error *why)
+{
+    voter->misfit = keys_by_majority(voter->keys) && why->code == DLOCK_INVALID;
+    if (voter->misfit)
+        voter->trouble = *why;
+}
+
 static const struct voter *find_double(const struct voter *voter, const char *run_id)
 {
     for (size_t i = 0; i < voter->keys->voter_count; i++) {

@@ -11,6 +11,9 @@ int redlock_vet_connection(struct voter *voter, const struct redis_conn *conn, d
 int redlock_vet(struct voter *voter, const struct redis_conn *conn, const redisReply *reply,
                 dlock_error *error);
 
+/* A server that was refused as it connected, such as a replica, does not belong in the set. */
+void redlock_note_unreachable(struct voter *voter, const dlock_error *why);
+
 /* Fails if one of the servers does not belong in the set. */
 int redlock_misfit(const struct keys *keys, dlock_error *error);
 
