@@ -160,3 +160,15 @@ def test_locks_on_every_server_are_listed_once(backend, own, start_agent):
 def test_bare_keys_refuse_to_promise_a_grace_period(option, shared):
     done = run_dlock("ping", "--url", shared("redis").url(layout="plain", **option))
     assert done.returncode != 0 and "no grace period" in done.stderr
+
+
+@pytest.mark.parametrize("rival_layout", ["table", "table+plain"])
+def test_key_plus_table_grants_nothing_twice_across_a_restart(rival_layout, own, connect, name):
+    server = own(Redis())
+    here, there = (connect(server, layout, lease="3s") for layout in ("table+plain", rival_layout))
+    notice = Notice(here.acquire(name), 3)
+    successor = background(there.acquire, name, wait=PATIENCE)
+    assert_waiting(successor)
+    server.restart()
+    notice.assert_told_before(successor).release()
+    assert here.acquire(name, wait=PATIENCE).valid
