@@ -7,5 +7,6 @@ needs() {
 }
 
 run() {
-    DLOCK_TEST_BUILD=build/asan run_pytest 6 tests/contract --backends redis,zk,redlock "$@"
+    DLOCK_TEST_BUILD=build/asan run_pytest 6 tests/contract \
+        --backends redis,zk,redlock,table+redisson "$@"
 }

@@ -7,5 +7,5 @@ needs() {
 }
 
 run() {
-    DLOCK_TEST_BUILD=build/tsan run_pytest 6 tests/contract --backends redis,zk,redlock "$@"
+    DLOCK_TEST_BUILD=build/tsan run_pytest 6 tests/contract --backends redis,zk "$@"
 }
