@@ -42,6 +42,18 @@ def test_inspect_shows_holders_and_waiters_of_other_hosts(fleet, name):
     assert (waiting.pid, waiting.shared) == (os.getpid(), True)
 
 
+@everywhere
+def test_a_holder_can_be_inspected_and_watching_works_or_is_refused(fleet, name):
+    here, there = fleet.hosts(2)
+    hold = here.acquire(name)
+    assert [party.token for party in there.client.inspect(name).holders] == [hold.token]
+    if fleet.backend.offers("note"):
+        assert next(iter(there.client.watch(name))).holders[0].token == hold.token
+    else:
+        with pytest.raises(dlock.UnsupportedError):
+            next(iter(there.client.watch(name)))
+
+
 @each_queue
 def test_followers_learn_of_each_new_leader(fleet, name):
     here, there = fleet.hosts(2)
@@ -102,12 +114,12 @@ def test_names_and_notes_are_shown_as_text(fleet, own):
         assert not any(raw in shown for raw in ("\x1b", "\x07", "\nforged"))
 
 
-@each_queue
+@everywhere
 def test_break_tells_the_holder_before_the_lock_passes_on(fleet, name):
     fleet.lease = LEASE
     here, there = fleet.hosts(2)
     hold, bystander = here.acquire(name), here.acquire(f"{name}2")
-    notice, successor = Notice(hold, LEASE), there.join_queue(name)
+    notice, successor = Notice(hold, LEASE), there.ask_for(name)
     breaking = background(break_lock, there, name, "--reason", "stuck since noon")
     notice.assert_told_before(successor)
     breaking.result()
