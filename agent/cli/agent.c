@@ -15,6 +15,9 @@
 
 enum { BACKENDS_MAX = 64, NAME_SIZE_MAX = 64, DEFAULT_STOP_WAIT_MS = 2000 };
 
+/* An agent that was killed or signalled a moment ago still has the socket, and has not said so. */
+enum { DEFAULT_START_WAIT_MS = 1000 };
+
 enum {
     FLAG_BACKEND = FLAG_LONG_ONLY,
     FLAG_SOCKET,
@@ -24,6 +27,7 @@ enum {
     FLAG_MAX_CLIENTS,
     FLAG_MAX_REQUESTS,
     FLAG_MAX_CLIENT_REQUESTS,
+    FLAG_START_WAIT,
     FLAG_STOP_WAIT
 };
 
@@ -36,6 +40,7 @@ static const struct flag flags[] = {
     {"max-clients", FLAG_MAX_CLIENTS, "N", "connections at once (20000)"},
     {"max-requests", FLAG_MAX_REQUESTS, "N", "holds, waiters and watches in all (1000000)"},
     {"max-client-requests", FLAG_MAX_CLIENT_REQUESTS, "N", "the same for one client (250000)"},
+    {"start-wait", FLAG_START_WAIT, "DURATION", "time for another agent to leave the socket (1s)"},
     {"stop-wait", FLAG_STOP_WAIT, "DURATION", "when stopping, time for holders to release (2s)"},
     {0}};
 
@@ -165,6 +170,9 @@ static void apply(struct configuration *configuration, struct arguments *argumen
     case FLAG_MAX_CLIENT_REQUESTS:
         settings->limits.client_requests = read_limit(arguments);
         break;
+    case FLAG_START_WAIT:
+        settings->start_wait_ms = arguments_duration_ms(arguments);
+        break;
     case FLAG_STOP_WAIT:
         settings->stop_wait_ms = arguments_duration_ms(arguments);
         break;
@@ -199,6 +207,7 @@ static int agent(struct arguments *arguments)
                      .socket = {DLOCK_DEFAULT_SOCKET, 0660, SOCKET_OWN_GROUP},
                      .limits = {DLOCK_DEFAULT_MAX_CLIENTS, DLOCK_DEFAULT_MAX_REQUESTS,
                                 DLOCK_DEFAULT_MAX_CLIENT_REQUESTS},
+                     .start_wait_ms = DEFAULT_START_WAIT_MS,
                      .stop_wait_ms = DEFAULT_STOP_WAIT_MS}};
     bool given[FLAGS_MAX] = {0};
     for (int key; (key = arguments_next(arguments)) != FLAG_END;) {

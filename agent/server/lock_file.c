@@ -15,8 +15,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* An agent that was killed or signalled a moment ago still has the lock, and has not said so. */
-enum { RETRY_MS = 10, PATIENCE_MS = 1000 };
+enum { RETRY_MS = 10, SILENCE_MS = 1500 };
 
 /* The format's version, and the state. Of one length, so that one write replaces another. */
 enum { RECORD_SIZE = 11 };
@@ -60,19 +59,20 @@ static bool told_to_stop(void)
     return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT);
 }
 
-static int lock(int fd, const char *socket_path)
+static int lock(int fd, const char *socket_path, uint64_t wait_ms)
 {
     bool announced = false;
-    for (int waited_ms = 0; flock(fd, LOCK_EX | LOCK_NB) != 0; waited_ms += RETRY_MS) {
+    for (uint64_t waited_ms = 0; flock(fd, LOCK_EX | LOCK_NB) != 0; waited_ms += RETRY_MS) {
         if (errno != EWOULDBLOCK)
             return cannot("lock the file beside", socket_path);
-        if (says(fd, AGENT_STOPPING)) {
-            if (!announced)
-                log_event(DLOCK_LOG_INFO, "waiting for the agent on %s to stop", socket_path);
+        bool stopping = says(fd, AGENT_STOPPING);
+        if (!announced && (stopping || waited_ms > SILENCE_MS)) {
+            log_event(DLOCK_LOG_INFO, "waiting for the agent on %s to stop", socket_path);
             announced = true;
-            waited_ms = 0;
         }
-        if (waited_ms >= PATIENCE_MS || told_to_stop())
+        if (stopping)
+            waited_ms = 0;
+        if (waited_ms > wait_ms || told_to_stop())
             return log_failure(DLOCK_UNAVAILABLE,
                                "another agent is already running on %s: stop it, or give this one "
                                "its own --socket",
@@ -95,7 +95,7 @@ static bool answers(const char *socket_path)
     return !stale;
 }
 
-int lock_file_take(struct lock_file *file, const char *socket_path)
+int lock_file_take(struct lock_file *file, const char *socket_path, uint64_t wait_ms)
 {
     struct stat status;
     if (lstat(socket_path, &status) == 0 && !S_ISSOCK(status.st_mode))
@@ -111,7 +111,7 @@ int lock_file_take(struct lock_file *file, const char *socket_path)
     file->fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (file->fd < 0)
         return cannot("open", path);
-    code = lock(file->fd, socket_path);
+    code = lock(file->fd, socket_path, wait_ms);
     if (code)
         return code;
 

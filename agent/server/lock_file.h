@@ -4,6 +4,7 @@
 #define DLOCK_SERVER_LOCK_FILE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct lock_file {
     int fd;
@@ -12,9 +13,9 @@ struct lock_file {
 
 enum agent_state { AGENT_SERVING, AGENT_STOPPING, AGENT_LEFT_HOLDS, AGENT_LEFT_NOTHING };
 
-/* Makes the socket's folder if need be, and waits for an agent that is stopping. Returns a
- * dlock_code, having logged any failure. */
-int lock_file_take(struct lock_file *file, const char *socket_path);
+/* Makes the socket's folder if need be, and waits for an agent that is stopping, or up to `wait_ms`
+ * for one that serves. Returns a dlock_code, having logged any failure. */
+int lock_file_take(struct lock_file *file, const char *socket_path, uint64_t wait_ms);
 
 /* Returns a dlock_code, having logged any failure. */
 int lock_file_record(const struct lock_file *file, enum agent_state state);

@@ -168,7 +168,7 @@ int server_run(const struct server_settings *settings)
         return DLOCK_LIMIT;
     }
     server.settings.limits.clients = make_room_for_clients(settings->limits.clients);
-    int code = lock_file_take(&server.lock_file, settings->socket.path);
+    int code = lock_file_take(&server.lock_file, settings->socket.path, settings->start_wait_ms);
     if (code == DLOCK_OK)
         code = run_service(&server);
     log_finish();

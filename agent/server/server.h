@@ -21,6 +21,7 @@ struct server_settings {
     struct socket_settings socket;
     const char *metrics; /* HOST:PORT, or NULL. */
     dlock_limits limits;
+    uint64_t start_wait_ms;
     uint64_t stop_wait_ms;
 };
 
