@@ -52,6 +52,7 @@ endfunction()
 
 add_subdirectory(libdlock)
 add_subdirectory(agent)
+add_subdirectory(packaging)
 if(DLOCK_TESTS)
   add_subdirectory(tests/benchmarks)
   add_subdirectory(tests/conformance/runners/c)

@@ -86,6 +86,13 @@ need_current_servers() {
     done
 }
 
+# The toolchain and libraries of a C build.
+need_compiler() {
+    need_packages build-essential cmake ninja-build pkg-config libnng-dev libhiredis-dev \
+        libzookeeper-mt-dev libprotobuf-c-dev protobuf-c-compiler libuv1-dev libssl-dev \
+        libjansson-dev uthash-dev libcmocka-dev
+}
+
 build_folder() {
     if [[ $1 == release ]]; then echo "$ROOT/build"; else echo "$ROOT/build/$1"; fi
 }
@@ -105,9 +112,7 @@ need_build() {
     *) die "there is no build '$1': choose release, asan, tsan or fuzz" ;;
     esac
     folder=$(build_folder "$1")
-    need_packages build-essential cmake ninja-build pkg-config libnng-dev libhiredis-dev \
-        libzookeeper-mt-dev libprotobuf-c-dev protobuf-c-compiler libuv1-dev libssl-dev \
-        libjansson-dev uthash-dev libcmocka-dev
+    need_compiler
     # A folder that plain CMake has configured keeps its generator.
     CMAKE_GENERATOR=Ninja quietly cmake -B "$folder" "${options[@]}" -DDLOCK_TESTS=ON \
         -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
@@ -117,6 +122,20 @@ need_build() {
 # run_pytest WORKERS FOLDER [PYTEST_ARGUMENT...]: a path among the arguments replaces FOLDER.
 run_pytest() {
     pytest -c pyproject.toml -n "$1" -o "testpaths=$2" "${@:3}"
+}
+
+# The same, for tests that make namespaces and act as other users.
+run_pytest_as_root() {
+    ((EUID != 0)) || {
+        run_pytest "$@"
+        return
+    }
+    local status=0
+    # shellcheck disable=SC2016
+    sudo --preserve-env env "PATH=$PATH:/usr/sbin" PYTHONDONTWRITEBYTECODE=1 bash -c \
+        'source scripts/lib.sh; run_pytest "$@" -p no:cacheprovider' bash "$@" || status=$?
+    rm -f build/install_manifest.txt
+    return "$status"
 }
 
 # sources REGEX [FILE...]: the matching files among those given, or in the whole checkout.

@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# ./dev package [deb|rpm|wheel|jar]...: makes packages in build/dist, all by default, and lints them.
+# The debs, rpms and wheel are built from the source archive, which shows that it is complete.
+source scripts/lib.sh
+source scripts/java.sh
+
+umask 022
+VERSION=$(sed -n 's/^#define DLOCK_VERSION "\(.*\)"/\1/p' libdlock/include/dlock.h)
+DIST=$ROOT/build/dist
+WORK=$ROOT/build/package
+ARCHIVE=$DIST/dlock-$VERSION.tar.gz
+
+# Distributions' packages are built by their own tools, not by a venv's Python.
+with_system_tools() {
+    PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@"
+}
+
+make_archive() {
+    need_packages git
+    sources . | tar --create --gzip --file "$ARCHIVE" --verbatim-files-from --files-from - \
+        --transform "s,^,dlock-$VERSION/,S" --owner 0 --group 0 --numeric-owner --mode go=rX \
+        --mtime "@$(git log -1 --format=%ct)"
+}
+
+make_deb() {
+    need_compiler
+    need_packages debhelper dh-python help2man lintian pybuild-plugin-pyproject python3-setuptools \
+        python3-wheel
+    tar --extract --file "$ARCHIVE"
+    cp -r "dlock-$VERSION/packaging/debian" "dlock-$VERSION"
+    (cd "dlock-$VERSION" && DEB_BUILD_OPTIONS=noautodbgsym quietly with_system_tools \
+        dpkg-buildpackage --build=binary --no-sign)
+    cp ./*.deb "$DIST"
+    with_system_tools lintian --allow-root --fail-on error,warning ./*.deb
+}
+
+make_rpm() {
+    need_compiler
+    need_packages help2man python3-pip python3-setuptools python3-wheel rpm rpmlint
+    local python
+    python=$(with_system_tools python3 -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
+    # --nodeps: rpm does not know what dpkg has installed.
+    quietly with_system_tools rpmbuild -ba --nodeps "$ROOT/packaging/rpm/dlock.spec" \
+        --define "_topdir $PWD" --define "_sourcedir $DIST" --define "_dbpath $PWD/database" \
+        --define "_buildhost dlock.example" \
+        --define "packager $(sed -n 's/^Maintainer: //p' "$ROOT/packaging/debian/control")" \
+        --define "python3_sitelib /usr/lib/$python/site-packages"
+    cp RPMS/*/*.rpm SRPMS/*.rpm "$DIST"
+    with_system_tools rpmlint --strict --config "$ROOT/packaging/rpm/rpmlint.toml" RPMS/*/* SRPMS/*
+}
+
+make_wheel() {
+    tar --extract --file "$ARCHIVE"
+    local source=$PWD/dlock-$VERSION/bindings/python
+    cd "$ROOT"
+    need_binding
+    quietly pip wheel --no-deps --wheel-dir "$DIST" "$source"
+}
+
+make_jar() {
+    cd "$ROOT"
+    need_java_jar
+    cp "$JAVA_JAR" "$DIST/dlock-client-$VERSION.jar"
+}
+
+if (($# == 0)); then
+    rm -rf "$DIST"
+    set -- deb rpm wheel jar
+fi
+for kind; do
+    [[ $kind =~ ^(deb|rpm|wheel|jar)$ ]] || die "there is no package '$kind': choose deb, rpm, wheel or jar"
+done
+mkdir -p "$DIST"
+make_archive
+for kind; do
+    echo "Making the $kind"
+    rm -rf "${WORK:?}/$kind"
+    mkdir -p "$WORK/$kind"
+    cd "$WORK/$kind"
+    "make_$kind"
+done
+ls -1 "$DIST"
