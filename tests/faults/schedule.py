@@ -4,7 +4,6 @@ A fault is a generator, as in topologies.py.
 """
 
 import contextlib
-import functools
 import random
 import time
 from collections.abc import Callable
@@ -138,7 +137,8 @@ def rounds(seed, topology, hosts):
     own_proxies = () if topology.shares_proxies else (deliver_late,)
     process_faults = _deal(PROCESS_FAULTS, dice)
     network_faults = _deal(NETWORK_FAULTS + own_proxies, dice)
-    server_faults = _deal([getattr(topology, name) for name in topology.faults], dice)
+    all_server_faults = [getattr(topology, name) for name in topology.faults]
+    server_faults = _deal(all_server_faults, dice)
 
     def blow(fault, among=hosts, lengths=LENGTHS):
         # The first host's agent lives through the whole run, so that a leak can show.
@@ -146,15 +146,14 @@ def rounds(seed, topology, hosts):
         timing = dice.uniform(0, 0.6), dice.choice(lengths)
         return Blow(fault, dice.choice(among), *timing, dice.getrandbits(32))
 
-    long_blow = functools.partial(blow, lengths=LENGTHS[-3:])
     yield [Blow(partition, host, 0, 1.1) for host in hosts]  # Losses are certain.
-    yield [long_blow(next(server_faults)), blow(next(process_faults))]
+    yield [blow(all_server_faults[0], lengths=LENGTHS[-1:])]
     while True:
         blows = [blow(next(process_faults))]
         if dice.random() < 0.5:
             blows.append(blow(next(process_faults), [h for h in hosts if h is not blows[0].host]))
         if dice.random() < 0.7:
-            blows.append(dice.choice([blow, long_blow])(next(server_faults)))
+            blows.append(blow(next(server_faults), lengths=LENGTHS + LENGTHS[-3:]))
         # Healing one fault of a proxy heals them all, so a split is its round's only one.
         if not blows[-1].fault.__name__.startswith("split") and dice.random() < 0.8:
             blows.append(blow(next(network_faults)))

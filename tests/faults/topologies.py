@@ -18,7 +18,7 @@ class Topology(Closing):
     offers = frozenset({"shared", "permits", "fair"})
     shares_proxies = False
     own_records = 20  # What may stay on the servers, with two live hosts and no locks.
-    faults = ("kill_server", "pause_server")
+    faults = ("kill_server", "pause_server")  # Every run has the first, so it is the worst.
 
     def __init__(self, service):
         self.service = service
@@ -110,7 +110,7 @@ class Failover(Topology):
     """Servers that announce their addresses, so that all hosts must use the same proxies."""
 
     shares_proxies = True
-    faults = (*Topology.faults, "split_off_primary", "force_failover", "reset_server_clients")
+    faults = ("split_off_primary", *Topology.faults, "force_failover", "reset_server_clients")
 
     def link(self):
         return Proxies(server.proxy for server in self.service.servers)
@@ -186,7 +186,7 @@ class ProxiedEnsemble(Ensemble):
 
 class ZooKeeperEnsemble(Topology):
     own_records = 256 + Topology.own_records
-    faults = (*Topology.faults, "split_off_server")
+    faults = ("split_off_server", *Topology.faults)
 
     def __init__(self):
         super().__init__(ProxiedEnsemble())
