@@ -35,7 +35,7 @@ struct io {
 
     pthread_t thread;
     int standby;            /* An epoll set of just the loop's descriptor, for the loop's thread. */
-    uint64_t thread_wakes;  /* When that thread wakes by itself; 0 while it is awake. */
+    uint64_t thread_wakes;  /* When that thread wakes by itself; 0 once it has been woken. */
     struct sleeper *driver; /* The caller that has taken over from it. */
     uint64_t driver_wakes;
     bool closing;
@@ -164,6 +164,9 @@ static void sleep_driving(struct io *io, struct sleeper *sleeper, uint64_t until
     }
     (void)set_standby(io, EPOLL_CTL_MOD, EPOLLIN);
     io->driver = NULL;
+    /* The loop's thread may still be asleep, if we took an alarm that was meant for it. */
+    if (io->thread_wakes == 0)
+        io->thread_wakes = NEVER;
 }
 
 static void sleep_following(struct io *io, struct sleeper *sleeper, uint64_t until)
