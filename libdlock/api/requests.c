@@ -44,7 +44,10 @@ static int take_over(struct session *session, uint64_t id, const Dlock__V1__Clai
         .valid_until = message->valid_until_us,
         .limit = message->limit_us,
     };
-    return take(session, id, message->acquire, &claim, error);
+    if (take(session, id, message->acquire, &claim, error) == DLOCK_OK)
+        return DLOCK_OK;
+    /* A Release may follow under the same id, and the client cannot tell whose answer this is. */
+    return error->code = DLOCK_LOST;
 }
 
 static int ask(struct session *session, const Dlock__V1__Request *request, dlock_error *error)

@@ -207,3 +207,24 @@ def test_a_blocked_stderr_stalls_neither_locks_nor_stopping(start_agent, connect
         assert client.break_lock(f"{n:0500}", reason="to fill the log") == 1
     assert client.acquire("a").valid
     assert agent.terminate() == 0
+
+
+@pytest.mark.parametrize(
+    ("limit", "route", "cause"), [(1, "", "max-client-requests"), (9, "gone", "gone")]
+)
+def test_a_refused_claim_answers_as_the_release_behind_it_would(
+    start_agent, own, limit, route, cause
+):
+    flags = ["--max-client-requests", str(limit), "--stop-wait", "0"]
+    granted = own(RawClient(start_agent(LOCAL, flags=flags))).acquire("a")
+    client = own(RawClient(start_agent(LOCAL, flags=flags)))
+    client.acquire("b")
+    claim = {
+        "acquire": {"names": [b"a"], "backend": route},
+        "ticket": granted.ticket,
+        "attempt": 1,
+        "valid_until_us": granted.valid_until_us,
+    }
+    refusal = client.ask(2, claim=claim).failed
+    assert refusal.code == client.ask(2, release={}).failed.code == wire.CODE_LOST
+    assert cause in refusal.message
