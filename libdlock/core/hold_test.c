@@ -34,6 +34,35 @@ static void a_wait_ends_busy_only_if_someone_is_known_to_be_ahead(void **state)
     assert_int_equal(cut_off->failure, DLOCK_UNAVAILABLE);
 }
 
+static void a_holder_on_this_host_is_known_to_be_ahead(void **state)
+{
+    hold((struct order){.shared = true});
+    struct told *writer = rig_acquire(1, 1, (struct order){.wait_ms = 1});
+    struct told *reader = rig_acquire(1, 2, (struct order){.wait_ms = 1, .shared = true});
+    rig_pass(MILLISECOND);
+    assert_int_equal(writer->failure, DLOCK_BUSY);
+    assert_int_equal(reader->failure, DLOCK_UNAVAILABLE);
+}
+
+static void deadlines_follow_a_clock_that_fell_behind_but_not_a_late_request(void **state)
+{
+    struct session *session = &rig.clients[0].session;
+    hold(RIG_PLAIN);
+    for (int late_request = 0; late_request < 2; late_request++) {
+        session_see_clock(session, rig_now() - 5 * SECOND);
+        rig_pass(RIG_MARGIN);
+        rig_confirm();
+        assert_int_equal(rig.clients[0].deadline, rig_now() + RIG_VALIDITY);
+        session_see_clock(session, rig_now());
+    }
+    for (int renewal = 0; renewal < 2; renewal++) {
+        session_see_clock(session, rig_now() - 5 * SECOND);
+        rig_pass(RIG_MARGIN);
+        rig_confirm();
+    }
+    assert_int_equal(rig.clients[0].deadline, rig_now() - 5 * SECOND + RIG_VALIDITY);
+}
+
 static void an_endless_wait_fails_on_a_server_that_never_answered(void **state)
 {
     rig.backend.reached = false;
@@ -195,6 +224,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(a_wait_ends_busy_only_if_someone_is_known_to_be_ahead),
+        rig_test(a_holder_on_this_host_is_known_to_be_ahead),
+        rig_test(deadlines_follow_a_clock_that_fell_behind_but_not_a_late_request),
         rig_test(an_endless_wait_fails_on_a_server_that_never_answered),
         rig_test(a_closed_clients_hold_goes_at_once_and_never_to_its_own_waiters),
         rig_test(a_dropped_clients_hold_stays_for_its_deadline_and_margin),

@@ -48,10 +48,16 @@ const char *part_entry_id(const struct part *part)
     return part->slot->entry.id;
 }
 
+static bool conflicts_on_this_host(const struct part *part)
+{
+    const struct lock *lock = part->lock;
+    return lock->granted_slots > 0 && !(part->hold->terms.shared && lock->granted_shared);
+}
+
 bool part_contended(const struct part *part)
 {
     const struct slot *slot = part->slot ? part->slot : part->lock->pooled;
-    return slot->state == SLOT_GRANTED || (slot->state == SLOT_ASKED && slot->contended);
+    return conflicts_on_this_host(part) || (slot->state == SLOT_ASKED && slot->contended);
 }
 
 static void pair(struct slot *slot, struct part *part)
@@ -126,7 +132,7 @@ int queue_join(struct part *part, dlock_error *error)
 {
     struct lock *lock = part->lock;
     const struct terms *terms = &part->hold->terms;
-    if (terms->try_only && lock->granted_slots > 0 && !(terms->shared && lock->granted_shared))
+    if (terms->try_only && conflicts_on_this_host(part))
         return error_set(
             error, DLOCK_BUSY,
             "'%.200s' is held by another caller on this host: try later, or wait for it",

@@ -5,6 +5,10 @@
 /* A reading counts for less as it ages, by the most that two clocks are taken to drift apart. */
 enum { DRIFT_ONE_PART_IN = 1000 };
 
+/* Low readings that keep coming for this long are not late: the client's clock has fallen behind,
+ * as one does that misses a suspend. */
+#define DOUBT_LIMIT SECOND
+
 int session_init(struct session *session, struct engine *engine,
                  const struct session_events *events, const dlock_peer *peer, dlock_error *error)
 {
@@ -37,10 +41,18 @@ void session_see_clock(struct session *session, uint64_t reading)
     uint64_t now = session->engine->world->agenda.now;
     int64_t offset = (int64_t)reading - (int64_t)now;
     int64_t drift = (int64_t)((now - session->clock_seen_at) / DRIFT_ONE_PART_IN);
-    if (session->clock_seen_at == 0 || offset >= session->clock_offset - drift) {
-        session->clock_offset = offset;
-        session->clock_seen_at = now;
+    if (session->clock_seen_at != 0 && offset < session->clock_offset - drift) {
+        if (!session->doubted_since || offset > session->doubted_offset)
+            session->doubted_offset = offset;
+        if (!session->doubted_since)
+            session->doubted_since = now;
+        if (now - session->doubted_since < DOUBT_LIMIT)
+            return;
+        offset = session->doubted_offset;
     }
+    session->clock_offset = offset;
+    session->clock_seen_at = now;
+    session->doubted_since = 0;
 }
 
 static uint64_t shifted(uint64_t time, int64_t offset)

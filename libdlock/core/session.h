@@ -59,6 +59,9 @@ struct session {
     /* The client's clock less ours, or a little less than that. */
     int64_t clock_offset;
     uint64_t clock_seen_at;
+    /* The best of the lower readings since then, and when the first came; 0 if none has. */
+    int64_t doubted_offset;
+    uint64_t doubted_since;
 };
 
 int session_init(struct session *session, struct engine *engine,
