@@ -7,6 +7,7 @@ target_sources(dlock_objects PRIVATE
 
 dlock_test(agenda_test)
 dlock_test(hold_test rig.c)
+dlock_test(inquiry_test rig.c)
 dlock_test(lease_test rig.c)
 dlock_test(pacing_test rig.c)
 dlock_test(queue_test rig.c)

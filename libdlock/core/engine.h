@@ -35,6 +35,7 @@ struct engine {
     size_t route_count;
     dlock_limits limits;
     size_t sessions, requests;
+    size_t inquiries; /* With those that only a back end still has. */
     void (*stopped)(struct engine *engine);
 };
 

@@ -1,5 +1,7 @@
 #include "core/rig.h"
 
+#include "core/query.h"
+
 struct rig rig;
 
 static struct asked *asked_of(struct entry *entry)
@@ -48,6 +50,11 @@ static void forget(struct backend *backend, struct entry *entry)
     asked_of(entry)->entry = NULL;
 }
 
+static void query(struct backend *backend, struct query *asked)
+{
+    list_append(&rig.queries, &asked->link);
+}
+
 static int obstacle(struct backend *backend, const char *name, dlock_error *error)
 {
     return rig.obstacle ? error_set(error, rig.obstacle, "the rig says no") : DLOCK_OK;
@@ -55,6 +62,8 @@ static int obstacle(struct backend *backend, const char *name, dlock_error *erro
 
 static void destroy(struct backend *backend)
 {
+    for (struct list *node; (node = list_pop(&rig.queries));)
+        query_finish(container_of(node, struct query, link), NULL);
     lease_destroy(&rig.lease);
 }
 
@@ -113,6 +122,7 @@ int rig_set_up(void **state)
         .renew = renew,
         .abandon = abandon,
         .forget = forget,
+        .query = query,
         .obstacle = obstacle,
         .destroy = destroy,
     };
@@ -121,6 +131,7 @@ int rig_set_up(void **state)
     memset(&rig, 0, sizeof rig);
     agenda_init(&rig.world.agenda, 1000 * SECOND);
     rig.world.random = count_up;
+    list_init(&rig.queries);
     engine_init(&rig.engine, &rig.world, &(dlock_limits){.client_requests = RIG_IDS - 50});
     backend_init(&rig.backend, &ops, &rig.world, RIG_LEASE);
     rig.backend.reached = true;

@@ -43,6 +43,7 @@ extern struct rig {
     int obstacle, renewals, abandons;
     struct asked asked[RIG_ENTRIES];
     size_t asked_count;
+    struct list queries; /* Unanswered, oldest first. */
     struct rig_client clients[RIG_CLIENTS];
 } rig;
 
