@@ -149,7 +149,7 @@ func (e *entry) join(grant *wire.Granted, now instant) {
 
 func (e *entry) leaveLease() {
 	if e.lease != nil {
-		e.lease.entries--
+		e.lease.leave()
 		e.ownUntil, e.lease = e.lease.until, nil
 	}
 }

@@ -23,16 +23,20 @@ func (l *link) joinLease(id uint64, until, now instant) *lease {
 	return joined
 }
 
+// The agent names a new lease whenever a client has had no holds, so empty ones must not linger.
+func (s *lease) leave() {
+	if s.entries--; s.entries == 0 {
+		delete(s.link.leases, s.id)
+		s.link.client.alarms.clear(&s.alarm)
+	}
+}
+
 func (s *lease) extend(until instant) { s.until = max(s.until, until) }
 
 func (s *lease) due(now instant) {
 	c := s.link.client
-	if s.entries > 0 && now < s.until {
+	if now < s.until {
 		c.alarms.set(&s.alarm, s.until, now)
-		return
-	}
-	delete(s.link.leases, s.id)
-	if s.entries == 0 {
 		return
 	}
 	for _, call := range c.calls {

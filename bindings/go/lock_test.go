@@ -272,3 +272,23 @@ func BenchmarkCycle(b *testing.B) {
 		})
 	}
 }
+
+// Not parallel, since it weighs the whole heap.
+func TestReleasedHoldsLeaveNoMemoryBehind(t *testing.T) {
+	const cycles = 3000
+	client := dlocktest.Start(t, "local://?lease=1h").Client(t)
+	heapAfter := func(count int) int {
+		for range count {
+			is(t, must(client.Lock(background, "a")).Unlock(), nil)
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before := heapAfter(10)
+	if each := (heapAfter(cycles) - before) / cycles; each > 40 {
+		t.Fatalf("%d bytes are kept for each hold", each)
+	}
+}

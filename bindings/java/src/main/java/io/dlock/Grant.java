@@ -28,6 +28,7 @@ final class Grant {
         final long id;
         final Set<Grant> grants = new HashSet<>();
         volatile long deadlineUs;
+        Timers.Timer timer;
 
         Lease(long id) {
             this.id = id;

@@ -59,13 +59,21 @@ final class Grants {
         marginUs = Math.max(marginUs, granted.getMarginUs());
     }
 
+    /** The agent names a new lease whenever a client has had no holds, so none may linger. */
+    private void leave(Grant grant) {
+        Lease lease = grant.lease;
+        if (lease.grants.remove(grant) && lease.grants.isEmpty()) {
+            leases.remove(lease.id, lease);
+            session.timers.stop(lease.timer);
+        }
+    }
+
     private void watchDeadline(Lease lease) {
         long watchedUs = lease.deadlineUs;
-        session.timers.start(watchedUs, () -> {
+        lease.timer = session.timers.start(watchedUs, () -> {
             if (lease.deadlineUs > watchedUs) {
                 watchDeadline(lease);
             } else {
-                leases.remove(lease.id, lease);
                 List.copyOf(lease.grants).forEach(this::expire);
             }
         });
@@ -92,7 +100,7 @@ final class Grants {
             if (session.clock.now() >= grant.deadlineUs()) {
                 expire(grant);
             } else {
-                grant.lease.grants.remove(grant);
+                leave(grant);
                 join(grant, reply.getGranted());
                 grant.state = State.HELD;
             }
@@ -237,7 +245,7 @@ final class Grants {
     private void remove(Grant grant, State last) {
         grant.state = last;
         open.remove(grant.id);
-        grant.lease.grants.remove(grant);
+        leave(grant);
         session.timers.stop(grant.limitTimer);
     }
 

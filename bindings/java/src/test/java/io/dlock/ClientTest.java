@@ -34,6 +34,19 @@ class ClientTest extends WithAgent {
     }
 
     @Test
+    void aReleasedHoldLeavesNoTimerBehind() throws Exception {
+        Session session = new Session(AgentAddress.parse(agent.url()));
+        session.poller.start();
+        try {
+            AcquireCall call = new AcquireCall(List.of("a"), Fields.NO_LIMIT, PLAIN, false);
+            session.poller.call(call).release();
+            session.locked(() -> assertEquals(Clock.NEVER, session.timers.nextUs()));
+        } finally {
+            session.close();
+        }
+    }
+
+    @Test
     void anAbsentAgentIsNamed() {
         try (DlockClient lonely = DlockClient.create(agent.url() + "x")) {
             String message = assertFails(
