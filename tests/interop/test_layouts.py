@@ -99,10 +99,10 @@ def test_a_late_request_creates_no_key(shared, own, connect, name):
     link = own(Proxy(server.port))
     client = connect(server, "plain", link.address)
     link.hold()
-    with pytest.raises(dlock.UnavailableError):
-        client.acquire(name, wait=0.3)
+    waiter = background(client.acquire, name, wait=PATIENCE)
+    assert_waiting(waiter)
     link.strand()
-    client.acquire(f"{name}2", wait=PATIENCE)
+    waiter.result().release()
     link.heal()
     consistently(lambda: not server.client.exists(name), 0.5)
 
