@@ -16,6 +16,7 @@ struct route {
 
     struct map locks;
     struct map topics;
+    struct map slot_index;       /* See slot_find. */
     struct map windows;          /* See pacing.h. */
     struct list holds;           /* Granted or claimed, oldest first. */
     struct list spanning_stakes; /* Those of holds under several leases. */

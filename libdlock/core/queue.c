@@ -179,14 +179,9 @@ int queue_claim(struct part *part, const struct ticket_part *ticket, uint64_t ke
 
 bool queue_knows(const struct part *part, const char *entry_id, struct part **user)
 {
-    list_each(node, &part->lock->slots) {
-        struct slot *slot = container_of(node, struct slot, link);
-        if (memcmp(slot->entry.id, entry_id, ENTRY_ID_SIZE) == 0) {
-            *user = slot->part;
-            return true;
-        }
-    }
-    return false;
+    const struct slot *slot = slot_find(part->lock, entry_id);
+    *user = slot ? slot->part : NULL;
+    return slot != NULL;
 }
 
 void queue_mark_claimed(struct part *part)

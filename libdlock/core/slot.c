@@ -10,6 +10,19 @@
  * of a busy lock cost the server nothing. */
 #define DESCRIBE_TICK (50 * MILLISECOND)
 
+struct index_key {
+    const struct lock *lock;
+    char id[ENTRY_ID_SIZE];
+};
+
+_Static_assert(sizeof(struct index_key) == sizeof(void *) + ENTRY_ID_SIZE, "a key has no padding");
+
+struct index_row {
+    struct map_node node;
+    struct index_key key;
+    struct slot *slot;
+};
+
 struct lock *lock_get(struct route *route, struct span name)
 {
     struct map_node *node = map_find(&route->locks, name.bytes, name.size);
@@ -56,6 +69,60 @@ struct slot *slot_new(struct lock *lock, const struct terms *terms)
     return slot;
 }
 
+static struct slot *slot_at(struct list *node)
+{
+    return container_of(node, struct slot, link);
+}
+
+static struct index_key key_of(const struct lock *lock, const char *id)
+{
+    struct index_key key = {.lock = lock};
+    memcpy(key.id, id, sizeof key.id);
+    return key;
+}
+
+static struct index_row *find_row(const struct lock *lock, const char *id)
+{
+    struct index_key key = key_of(lock, id);
+    struct map_node *node = map_find(&lock->route->slot_index, &key, sizeof key);
+    return node ? container_of(node, struct index_row, node) : NULL;
+}
+
+static bool add_to_index(struct slot *slot)
+{
+    struct index_row *row = malloc(sizeof *row);
+    if (!row)
+        return false;
+    *row = (struct index_row){.key = key_of(slot->lock, slot->entry.id), .slot = slot};
+    slot->indexed = map_add(&slot->lock->route->slot_index, &row->node, &row->key, sizeof row->key);
+    if (!slot->indexed)
+        free(row);
+    return slot->indexed; /* NOLINT(clang-analyzer-unix.Malloc): the map has the row. */
+}
+
+static void remove_from_index(const struct slot *slot)
+{
+    struct index_row *row = find_row(slot->lock, slot->entry.id);
+    map_remove(&slot->lock->route->slot_index, &row->node);
+    free(row);
+}
+
+/* Only claims ask, so slots are indexed only then. Those that are not yet are the lock's newest. */
+struct slot *slot_find(struct lock *lock, const char *id)
+{
+    struct list *node = &lock->slots;
+    while (node->prev != &lock->slots && !slot_at(node->prev)->indexed)
+        node = node->prev;
+    while (node != &lock->slots && add_to_index(slot_at(node)))
+        node = node->next;
+    /* Any that are left found no memory. */
+    for (; node != &lock->slots; node = node->next)
+        if (memcmp(slot_at(node)->entry.id, id, ENTRY_ID_SIZE) == 0)
+            return slot_at(node);
+    const struct index_row *row = find_row(lock, id);
+    return row ? row->slot : NULL;
+}
+
 void slot_move(struct slot *slot, enum slot_state state)
 {
     assert(state > slot->state);
@@ -82,6 +149,8 @@ void slot_free(struct slot *slot)
     if (slot->state != SLOT_RELEASING)
         slot_move(slot, SLOT_RELEASING);
     route_release_finished(lock->route);
+    if (slot->indexed)
+        remove_from_index(slot);
     list_remove(&slot->link);
     free(slot);
     lock_put(lock);

@@ -36,7 +36,7 @@ struct slot {
     uint8_t state; /* slot_state */
     uint8_t turn;
     uint16_t stalls; /* Of its window, when it was sent. */
-    bool contended : 1, claimed : 1, revoked : 1, backlogged : 1;
+    bool contended : 1, claimed : 1, revoked : 1, backlogged : 1, indexed : 1;
     bool known : 1; /* To the back end. */
     max_align_t backend_state[];
 };
@@ -48,6 +48,9 @@ void lock_put(struct lock *lock);
 /* A slot with a fresh id, which the back end has not been told of. NULL if memory ran out. */
 struct slot *slot_new(struct lock *lock, const struct terms *terms);
 void slot_free(struct slot *slot);
+
+/* The lock's slot with this entry id, or NULL. */
+struct slot *slot_find(struct lock *lock, const char *id);
 
 /* Keeps the lock's counts in step. */
 void slot_move(struct slot *slot, enum slot_state state);

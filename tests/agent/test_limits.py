@@ -2,11 +2,13 @@
 
 import resource
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from agent.flood import flooding, take_many
-from agent.probes import SANITIZED, RawClient, memory_mib
+from agent.probes import SANITIZED, RawClient, memory_mib, request
 from dlock.v1 import dlock_pb2 as wire
 from harness import LEASE
 
@@ -53,3 +55,31 @@ def test_a_flood_costs_another_client_neither_its_hold_nor_its_turn(backend, sta
         while time.monotonic() < end:
             client.acquire("taken", wait=30).release()
     hold.release()
+
+
+def answers_and_cpu_ticks(agent, client, requests):
+    def ticks():
+        return sum(map(int, Path(f"/proc/{agent.pid}/stat").read_text().split()[13:15]))
+
+    before, answers = ticks(), []
+    with ThreadPoolExecutor() as pool:
+        pool.submit(client.sock.sendall, b"".join(requests))
+        while len(answers) < len(requests):
+            if (reply := client.receive()).id:
+                answers.append(reply)
+    return answers, ticks() - before
+
+
+def test_claiming_many_holds_of_one_name_costs_about_what_taking_them_did(start_agent, own):
+    agent = start_agent("local://?lease=10m", flags=["--stop-wait", "0"])
+    read = {"names": [b"a"], "shared": True, "wait_ms": -1}
+    dropped = own(RawClient(agent))
+    acquires = [request(id, acquire=read) for id in range(1, 50_000)]
+    grants, taking = answers_and_cpu_ticks(agent, dropped, acquires)
+    dropped.sock.sendall(b"no frame")
+    dropped.wait_until_dropped()
+    proof = {"acquire": read, "attempt": 1, "valid_until_us": grants[0].granted.valid_until_us}
+    claims = [request(each.id, claim=proof | {"ticket": each.granted.ticket}) for each in grants]
+    answers, claiming = answers_and_cpu_ticks(agent, own(RawClient(agent)), claims)
+    assert all(answer.HasField("granted") for answer in answers)
+    assert claiming < 10 * (taking + 2)
