@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import dlock
-from harness import BUILD
+from docs.readme import TOKEN, write_program
+from harness import BUILD, ROOT
 
 HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
 
 
 def run(*command, **options):
@@ -75,22 +75,31 @@ def test_a_forked_child_neither_releases_nor_prolongs_a_hold(start_agent, progra
         assert client.try_acquire("other") is None, "the child is still alive"
 
 
-def examples():
-    for page in (ROOT / "README.md", ROOT / "docs/c-api.md"):
-        for index, code in enumerate(re.findall(r"```c\n(.*?)```", page.read_text(), re.DOTALL)):
-            yield pytest.param(code, id=f"{page.name}-{index}")
-
-
-@pytest.mark.parametrize("code", list(examples()))
-def test_the_examples_in_the_docs_run(code, library, start_agent, tmp_path):
+@pytest.fixture
+def run_example(library, start_agent, tmp_path):
+    """Builds and runs `main.c` of `tmp_path`."""
     found = os.environ | {"PKG_CONFIG_PATH": str(library.parent / "pkgconfig")}
     flags = run("pkg-config", "--cflags", "--libs", "dlock", env=found).split()
-    if "int main" not in code:
-        code = f"#include <dlock.h>\n#include <stdio.h>\nint main(void) {{\n{code}}}\n"
-    (tmp_path / "example.c").write_text(code)
-    run("cc", "-std=c99", "-Wall", "-Werror", "example.c", *flags, cwd=tmp_path)
     env = {"DLOCK_URL": start_agent("local://").url, "LD_LIBRARY_PATH": str(library.parent)}
-    assert re.search(r"token \d{15,}", run(tmp_path / "a.out", env=env, timeout=30))
+
+    def build_and_run():
+        run("cc", "-std=c99", "-Wall", "-Werror", "main.c", *flags, cwd=tmp_path)
+        return run(tmp_path / "a.out", env=env, timeout=30)
+
+    return build_and_run
+
+
+def test_the_readmes_lines_take_a_lock(run_example, tmp_path):
+    write_program("c", tmp_path)
+    assert TOKEN.search(run_example())
+
+
+def test_the_c_pages_examples_take_a_lock(run_example, tmp_path):
+    examples = re.findall(r"```c\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.DOTALL)
+    assert examples
+    for code in examples:
+        (tmp_path / "main.c").write_text(code)
+        assert TOKEN.search(run_example())
 
 
 def test_exactly_the_headers_functions_are_exported(library):

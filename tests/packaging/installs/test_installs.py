@@ -9,38 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Process, Redis, consistently, eventually, scratch_folder
+from docs.readme import README, TOKEN, install_command, write_program
+from harness import ROOT, Process, Redis, consistently, eventually
 
 from ..support import run
 
 DIST = ROOT / "build/dist"
-INSTALL = (ROOT / "README.md").read_text().split("\n## Install\n")[1].split("\n## ")[0]
+INSTALL = README.split("\n## Install\n")[1].split("\n## ")[0]
 FROM_DEBS, FROM_SOURCE = re.findall(r"```sh\n(.*?)```", INSTALL.replace("sudo ", ""), re.DOTALL)
-TOKEN = re.compile(r"\b\d{15,}\b")
-PYTHON = "import dlock; print(dlock.Client().acquire('python', wait=60).token)"
-C = """#include <dlock.h>
-#include <stdio.h>
-int main(void) {
-    dlock_client *client; dlock_hold *hold;
-    if (dlock_open(&client, 0, 0, 0) || dlock_acquire(&hold, client, "c", 0, 0)) return 1;
-    printf("%llu", (unsigned long long)dlock_hold_token(hold));
-}"""
-JAVA = """class First { public static void main(String[] none) throws Exception {
-    try (var client = io.dlock.DlockClient.create(); var hold = client.acquire("java")) {
-        System.out.println(hold.token());
-    }
-}}"""
-GO = """package main
-import ("context"; "fmt"; "dlock.example/dlock")
-func main() {
-    client, err := dlock.New(""); if err != nil { panic(err) }
-    hold, err := client.Lock(context.Background(), "go"); if err != nil { panic(err) }
-    fmt.Println(hold.Token())
-}"""
-
-
-def readme_command(start):
-    return re.search(rf"`({start}.*?)`", INSTALL)[1]
+RUN_C = f"{install_command('C', 'either install above')}; ./a.out"
 
 
 def unpack_source(folder):
@@ -54,8 +31,11 @@ class Tree:
     def __init__(self, path):
         self.path = path
         shutil.copytree(DIST, path / "dist")
+        for language in ("c", "python"):
+            write_program(language, path)
         (path / "run/systemd/system").mkdir(parents=True)
-        recorder = path / "usr/local/sbin/systemctl"
+        (path / "etc/hosts").write_text("127.0.0.1 localhost\n")
+        recorder = path / "usr/sbin/systemctl"  # Found before the real one.
         recorder.write_text('#!/bin/sh\necho "$*" >>/systemctl.log\n')
         recorder.chmod(0o755)
         self.run("apt-get update; useradd alice; useradd stranger")
@@ -112,12 +92,17 @@ def redis(own):
     return own(Redis(password="s3cret"))
 
 
-@pytest.fixture
-def outside(redis, start_agent):
-    """Runs a script in an empty folder, which it also offers, with an agent on Redis."""
-    folder = scratch_folder("user")
-    env = os.environ | {"DLOCK_URL": start_agent(redis.url(lease="2s")).url, "DIST": str(DIST)}
-    return folder, lambda script: run("bash", "-ec", script, cwd=folder, env=env)
+@pytest.fixture(scope="session")
+def clone(workplace):
+    """What a user has after `git clone` and `./dev package`."""
+    folder = workplace / "clone"
+    unpack_source(folder)
+    run("git", "init", folder)
+    run("git", "-C", folder, "add", ".")
+    author = ["-c", "user.name=test", "-c", "user.email=test@dlock.example"]
+    run("git", "-C", folder, *author, "commit", "--no-gpg-sign", "--message", "Test")
+    shutil.copytree(DIST, folder / "build/dist")
+    return folder
 
 
 def test_debs_install_upgrade_under_a_hold_and_purge(tree, redis, own):
@@ -126,11 +111,10 @@ def test_debs_install_upgrade_under_a_hold_and_purge(tree, redis, own):
     assert tree.run("stat -c '%U %a' /etc/dlock/agent.env") == "root 600\n"
     agent = own(tree.start_unit())
     assert TOKEN.search(tree.run("dlock run a -c 'echo $DLOCK_TOKEN'", "alice"))
-    assert TOKEN.search(tree.run(f'python3 -c "{PYTHON}"', "alice"))
+    assert TOKEN.search(tree.run("python3 main.py", "alice"))
     assert tree.run("dlock run a -- true || echo $?", "stranger") == "77\n"
-    (tree.path / "first.c").write_text(C)
     tree.run("apt-get install -y --no-install-recommends gcc libc6-dev pkg-config")
-    assert TOKEN.search(tree.run("gcc first.c $(pkg-config --cflags --libs dlock); ./a.out"))
+    assert TOKEN.search(tree.run(RUN_C))
 
     holder = own(Process(tree.command("dlock run b -c 'echo $DLOCK_TOKEN; sleep 999'", "alice")))
     token = eventually(lambda: TOKEN.search(holder.log()))[0]
@@ -167,7 +151,7 @@ def test_rpms_install_and_erase(tree, redis, own):
     tree.run(f"echo 'DLOCK_BACKEND={redis.url(lease='2s')}' >>/etc/dlock/agent.env")
     agent = own(tree.start_unit())
     assert TOKEN.search(tree.run("dlock run a -c 'echo $DLOCK_TOKEN'"))
-    python = f'PYTHONPATH=$(echo /usr/lib/python3.*/site-packages) python3 -Bc "{PYTHON}"'
+    python = "PYTHONPATH=$(echo /usr/lib/python3.*/site-packages) python3 -B main.py"
     assert TOKEN.search(tree.run(python))
     agent.terminate()
     tree.run("rpm --erase dlock libdlock1 libdlock-devel python3-dlock")
@@ -180,34 +164,36 @@ def test_source_installs_and_makes_the_images_files(tree, redis, own):
     tree.run(f"cd /source\n{FROM_SOURCE}")
     url = redis.url(lease="2s").replace("127.0.0.1", "localhost")
     assert TOKEN.search(tree.run(f"dlock run --url '{url}' a -c 'echo $DLOCK_TOKEN'", "alice"))
-    (tree.path / "first.c").write_text(C)
-    tree.run("gcc first.c $(pkg-config --cflags --libs dlock)")
-    assert TOKEN.search(tree.run(f"DLOCK_URL='{url}' ./a.out"))
+    assert TOKEN.search(tree.run(f"export DLOCK_URL='{url}'; {RUN_C}"))
 
     # The Dockerfile's own steps, with what an engine adds to a container.
     recipe = (ROOT / "packaging/container/Dockerfile").read_text().replace("\\\n", "")
     tree.run("cd /source; rm -r build\n" + "\n".join(re.findall(r"^RUN (.*)", recipe, re.M)))
-    tree.run("mkdir /image/{dev,proc}; echo 127.0.0.1 localhost >/image/etc/hosts")
+    tree.run("mkdir /image/{dev,proc}; cp /etc/hosts /image/etc")
+    print("the image's size:", tree.run("du -sh /image"))
     enter = "mount -t proc proc /image/proc; mount --rbind /dev /image/dev; chroot --userspec=dlock"
     assert tree.run(f"{enter} /image dlock ping --wait 1m --url '{url}'") == "ready\n"
 
 
-def test_the_wheel(outside):
-    _, shell = outside
-    shell(f"{sys.executable} -m venv venv; cp $DIST/*.whl .")
-    script = f'. venv/bin/activate; {readme_command("pip install")} >&2; python -c "{PYTHON}"'
-    assert TOKEN.search(shell(script))
+IN_A_VENV = f"{sys.executable} -m venv venv; . venv/bin/activate; %s >&2; python main.py"
+IN_A_MAVEN_PROJECT = """%s >&2
+    cp $DLOCK/bindings/java/src/test/consumer/pom.xml .
+    mkdir -p src/main/java; mv Main.java src/main/java
+    mvn compile dependency:copy-dependencies -DincludeGroupIds=io.dlock >&2
+    java -cp 'target/classes:target/dependency/*' Main
+"""
+PROJECTS = {
+    ("Python", "the wheel"): IN_A_VENV,
+    ("Python", "git"): IN_A_VENV,
+    ("Java", "the jar"): "%s",
+    ("Java", "Maven"): IN_A_MAVEN_PROJECT,
+    ("Go", "the module"): "go mod init first; %s; go run .",
+}
 
 
-def test_the_jar(outside):
-    folder, shell = outside
-    (folder / "First.java").write_text(JAVA)
-    assert TOKEN.search(shell(f"java -cp $DIST/{readme_command('dlock-client')} First.java"))
-
-
-def test_the_go_module(outside):
-    folder, shell = outside
-    unpack_source(folder / "_dlock")
-    (folder / "main.go").write_text(GO)
-    shell("go mod init first; " + readme_command("go mod").replace("/path/to/dlock", "./_dlock"))
-    assert TOKEN.search(shell("go run ."))
+@pytest.mark.parametrize(("client", "source"), PROJECTS)
+def test_a_new_project_adds_a_client(client, source, clone, redis, start_agent, tmp_path):
+    write_program(client.lower(), tmp_path)
+    env = os.environ | {"DLOCK": str(clone), "DLOCK_URL": start_agent(redis.url(lease="2s")).url}
+    script = PROJECTS[client, source] % install_command(client, source)
+    assert TOKEN.search(run("bash", "-ec", script, cwd=tmp_path, env=env))
