@@ -182,6 +182,23 @@ static void apply(struct configuration *configuration, struct arguments *argumen
     }
 }
 
+/* URLs have commas of their own, so back ends are separated by spaces or lines. */
+static void add_listed_backends(struct configuration *configuration, struct arguments *arguments,
+                                char *list)
+{
+    bool several = strpbrk(list, WHITESPACE);
+    for (char *rest; (arguments->value = strtok_r(list, WHITESPACE, &rest)); list = NULL) {
+        /* The word is not shown: it may be the second half of a password. */
+        if (several && !strstr(arguments->value, "://"))
+            usage_error(arguments,
+                        "%s has a word that is not a URL, and spaces separate back ends: put a "
+                        "comment on a line of its own, write a password's space as %%20, and put "
+                        "none around ',' or '='",
+                        arguments->label);
+        add_backend(configuration, arguments);
+    }
+}
+
 /* --socket-mode has DLOCK_SOCKET_MODE, and so on. An empty variable counts as unset. */
 static void apply_variable(struct configuration *configuration, struct arguments *arguments,
                            const struct flag *flag)
@@ -190,14 +207,12 @@ static void apply_variable(struct configuration *configuration, struct arguments
     for (char *c = arguments->label; *c; c++)
         *c = *c == '-' ? '_' : (char)toupper(*c);
     char *text = getenv(arguments->label);
-    if (!text || !*trim(text))
+    if (!text || !*(arguments->value = trim(text)))
         return;
-    /* URLs have commas of their own, so back ends are separated by spaces or lines. */
-    const char *separators = flag->key == FLAG_BACKEND ? WHITESPACE : "";
-    while ((arguments->value = strsep(&text, separators))) {
-        if (*arguments->value)
-            apply(configuration, arguments, flag->key);
-    }
+    if (flag->key == FLAG_BACKEND)
+        add_listed_backends(configuration, arguments, arguments->value);
+    else
+        apply(configuration, arguments, flag->key);
 }
 
 static int agent(struct arguments *arguments)

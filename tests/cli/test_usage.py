@@ -85,6 +85,21 @@ def test_bad_usage_exits_64_with_the_cause(agent):
     assert agent.run("run", "", "true").returncode == 64
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "redis://127.0.0.1:1  # the main one",
+        "redis://127.0.0.1:1, 127.0.0.1:2",
+        "redis://:first s3cret+=x@127.0.0.1:1",
+        "main = redis://127.0.0.1:1",
+    ],
+)
+def test_a_stray_space_among_the_agents_back_ends_is_named(typed):
+    done = run_dlock("agent", "--socket", scratch_folder() / "s", env={"DLOCK_BACKEND": typed})
+    assert done.returncode == 64 and "spaces separate back ends" in done.stderr
+    assert "s3cret" not in done.stderr
+
+
 def test_durations_are_read_as_people_write_them(agent):
     for duration in ("0", "0.0001", ".5", "250ms", "1m30s", " 2H ", "3650d"):
         assert agent.run("run", "-w", duration, "a", "true").returncode == 0, duration
