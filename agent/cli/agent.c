@@ -10,10 +10,10 @@
 #include <string.h>
 
 #define DIGITS "0123456789"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "-_."
+#define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "-_."
 #define DEFAULT_NAME "default"
 
-enum { BACKENDS_MAX = 64, NAME_SIZE_MAX = 64, DEFAULT_STOP_WAIT_MS = 2000 };
+enum { BACKENDS_MAX = 64, DEFAULT_STOP_WAIT_MS = 2000 };
 
 /* An agent that was killed or signalled a moment ago still has the socket, and has not said so. */
 enum { DEFAULT_START_WAIT_MS = 1000 };
@@ -63,6 +63,7 @@ static bool only(const char *text, const char *characters)
     return *text && !text[strspn(text, characters)];
 }
 
+/* The service judges the name and the URL. */
 static void add_backend(struct configuration *configuration, const struct arguments *arguments)
 {
     size_t count = configuration->settings.backend_count;
@@ -74,14 +75,6 @@ static void add_backend(struct configuration *configuration, const struct argume
     if (*mark == '=') {
         *mark = '\0';
         backend = (dlock_service_backend){trim(text), trim(mark + 1)};
-    }
-    if (!only(backend.name, NAME_CHARACTERS) || strlen(backend.name) > NAME_SIZE_MAX)
-        usage_error(arguments, "%s: a back end's name is 1 to %d letters, digits and '-_.', not %s",
-                    arguments->label, NAME_SIZE_MAX, quoted(backend.name));
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(configuration->backends[i].name, backend.name) == 0)
-            usage_error(arguments, "%s: two back ends are called %s; write each as NAME=URL",
-                        arguments->label, quoted(backend.name));
     }
     configuration->backends[configuration->settings.backend_count++] = backend;
 }
@@ -127,7 +120,7 @@ static const char *read_metrics_address(const struct arguments *arguments)
     const char *address = arguments->value;
     const char *colon = strrchr(address, ':');
     unsigned long port = colon && only(colon + 1, DIGITS) ? strtoul(colon + 1, NULL, 10) : 0;
-    const char *host_characters = *address == '[' ? NAME_CHARACTERS "[:]%" : NAME_CHARACTERS;
+    const char *host_characters = *address == '[' ? HOST_CHARACTERS "[:]%" : HOST_CHARACTERS;
     if (port < 1 || port > UINT16_MAX || address + strspn(address, host_characters) < colon)
         usage_error(arguments,
                     "%s takes HOST:PORT, such as 127.0.0.1:9464, or :9464 for every address, "
