@@ -131,10 +131,16 @@ static int handle(struct wire_reader *reader, const ProtobufCMessage *message, d
     const Dlock__V1__Request *request = (const Dlock__V1__Request *)message;
     if (request->clock_us > CLOCK_MAX)
         return error_set(error, DLOCK_INVALID, "a request's clock_us is above 2^62");
-    if (request->clock_us > 0)
-        session_see_clock(&session->core, request->clock_us);
-    if (!session->core.caller)
-        return greet(session, request, error);
+    bool greeting = !session->core.caller;
+    int code = greeting ? greet(session, request, error) : DLOCK_OK;
+    if (code)
+        return code;
+    /* If this request waited for a frozen agent, its reading would put the client's next deadline
+     * in the past. A Deadline for no lease draws a Ping, with a fresh one. */
+    if (request->clock_us > 0 && session_see_clock(&session->core, request->clock_us))
+        send_deadline(&session->core, 0, 0);
+    if (greeting)
+        return DLOCK_OK;
 
     dlock_error failure;
     if (request_dispatch(&session->core, request, &failure) == DLOCK_OK)

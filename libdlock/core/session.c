@@ -9,6 +9,9 @@ enum { DRIFT_ONE_PART_IN = 1000 };
  * as one does that misses a suspend. */
 #define DOUBT_LIMIT SECOND
 
+/* Deadlines that are early by less than this cost no hold. */
+#define HARMLESS_LAG (10 * (int64_t)MILLISECOND)
+
 int session_init(struct session *session, struct engine *engine,
                  const struct session_events *events, const dlock_peer *peer, dlock_error *error)
 {
@@ -36,7 +39,7 @@ void session_close(struct session *session, enum request_end why)
 
 /* Each reading is a lower bound on the offset, short by the time that the request took to reach us.
  * Keeping the best one stops a single delayed request from shortening every deadline. */
-void session_see_clock(struct session *session, uint64_t reading)
+bool session_see_clock(struct session *session, uint64_t reading)
 {
     uint64_t now = session->engine->world->agenda.now;
     int64_t offset = (int64_t)reading - (int64_t)now;
@@ -47,12 +50,14 @@ void session_see_clock(struct session *session, uint64_t reading)
         if (!session->doubted_since)
             session->doubted_since = now;
         if (now - session->doubted_since < DOUBT_LIMIT)
-            return;
+            return false;
         offset = session->doubted_offset;
     }
+    bool unproven = !session->clock_seen_at || offset < session->clock_offset - HARMLESS_LAG;
     session->clock_offset = offset;
     session->clock_seen_at = now;
     session->doubted_since = 0;
+    return unproven;
 }
 
 static uint64_t shifted(uint64_t time, int64_t offset)

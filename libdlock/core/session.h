@@ -68,8 +68,9 @@ int session_init(struct session *session, struct engine *engine,
                  const struct session_events *events, const dlock_peer *peer, dlock_error *error);
 void session_close(struct session *session, enum request_end why);
 
-/* The client read this from its clock before it sent what has just arrived. */
-void session_see_clock(struct session *session, uint64_t reading);
+/* The client read this from its clock before it sent what has just arrived. Returns whether
+ * deadlines now rest on a reading that may have come late, so that another should be asked for. */
+bool session_see_clock(struct session *session, uint64_t reading);
 
 /* Errs early. */
 uint64_t session_client_time(const struct session *session, uint64_t our_time);

@@ -83,7 +83,7 @@ def test_a_client_that_reads_late_gets_every_reply_in_order(agent, own):
     client = own(RawClient(agent))
     ids = range(1, 60_000)
     client.sock.sendall(b"".join(request(id, ping={}) for id in ids))
-    assert client.receive().HasField("welcome")
+    assert client.receive().HasField("welcome") and client.receive().HasField("deadline")
     assert [client.receive().id for _ in ids] == list(ids)
 
 
@@ -92,7 +92,8 @@ def test_requests_may_arrive_a_byte_at_a_time(agent, own):
     for byte in hello() + request(1, acquire={"names": [b"a"]}):
         client.sock.send(bytes([byte]))
         time.sleep(0.001)
-    assert client.receive().HasField("welcome") and client.receive().granted.tokens
+    assert client.receive().HasField("welcome") and client.receive().HasField("deadline")
+    assert client.receive().granted.tokens
 
 
 def test_a_client_that_never_reads_is_dropped_in_bounded_memory(start_agent, connect, own):

@@ -114,3 +114,17 @@ def test_a_frozen_agent_revives_nothing_when_it_wakes(fleet, name):
     assert_waiting(waiter, seconds=1)
     successor.release()
     assert waiter.result().token > successor.token
+
+
+def test_a_client_that_met_a_frozen_agent_gets_a_hold_that_lasts(fleet, name):
+    fleet.lease = LEASE
+    here, there = fleet.hosts(2)
+    blocker = there.acquire(name)
+    here.agent.pause()
+    waiter = background(here.new_client().acquire, name, wait=10 * LEASE)
+    assert_waiting(waiter, seconds=LEASE)
+    here.agent.resume()
+    there.wait_for_waiters(name, 1)
+    blocker.release()
+    hold = waiter.result()
+    consistently(lambda: hold.valid, LEASE / 2)
