@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # clang-format and clang-tidy.
 needs() {
-    need_packages git clang clang-format clang-tidy
+    need_packages git clang clang-format clang-tidy liblua5.1-0-dev
     need_build release
 }
 
