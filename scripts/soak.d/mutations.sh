@@ -54,7 +54,7 @@ mutate 'no ownership check in a fast release' $table/script/fast.lua \
 mutate 'a repeated token in a hand-off' core/queue.c \
     'slot->turn++;' ''
 mutate 'a repeated token after a failover' $table/script/header.lua \
-    'counter = max(counter, now + 2 * header.length)' ''
+    'counter = max(counter, start + 2 * header.length)' ''
 mutate 'hand-off past the deadline' core/queue.c \
     'lease_valid(slot->entry.lease)' 'true'
 mutate 'hand-off past its window' core/queue.c \

@@ -106,6 +106,14 @@ def test_first_use_of_a_server_that_has_been_up_for_a_lease_has_no_grace_period(
     assert "grace" in start_host(server.url(lease=2, namespace="other")).agent.log()
 
 
+def test_first_tokens_are_low_enough_for_a_successor_with_a_slower_clock(own, start_host):
+    server = own(Redis())
+    eventually(lambda: server.client.info()["uptime_in_seconds"] > 1, "uptime")
+    number = start_host(server.url(lease=1)).acquire("a").token >> 8
+    seconds, microseconds = server.client.time()
+    assert number <= (seconds + 1) * 10**6 + microseconds
+
+
 def test_tokens_rise_past_those_of_a_server_with_a_faster_clock(own, start_host):
     server = own(Redis())
     host = start_host(server.url(lease=2))

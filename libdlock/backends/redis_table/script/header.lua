@@ -50,10 +50,11 @@ local function update_class(name, joined, expiry)
     write('k', parts[1] and concat(parts) or false)
 end
 
--- Numbers leap past any that a predecessor with a faster clock can have given.
+-- Numbers leap past any that a predecessor with a faster clock can have given. They are at
+-- most one max_lease ahead of the clock when grants begin, which the next server counts on.
 local function start_grace(start)
     header.state, header.start = GRACE, start
-    counter = max(counter, now + 2 * header.length)
+    counter = max(counter, start + 2 * header.length)
 end
 
 -- Whether a restart is the only way in which this server can have lost a table.
