@@ -19,6 +19,7 @@ QUICK = {
     "failover": "table.pml LEASE=5 LATE=0",
     "failover-late": "table.pml RESTARTS=0",
     "failover-tokens": "table.pml LEASE=5 LATE=0 TOKENS=1",
+    "old-entries": "table.pml LEASE=5 LATE=0 VANISHING=1",
     "three-servers": "table.pml LEASE=4 LATE=0 SERVERS=3",
     "three-engines": "table.pml LATE=0 ENGINES=3",
 }

@@ -150,6 +150,7 @@ inline server_fault(s) {
             fast_server = (fast_server == s -> NOWHERE : s);
             begin_run(s)
         }
+    :: VANISHING && table[s].owner == OLD_EPOCH -> d_step { printf("> server %d drops an old entry\n", s); drop_entry(s) }
     :: !NAMED(s) && (table[s].promoted || !RULE(NEW_RUN)) -> d_step { name_primary(s) }
     fi
 }

@@ -25,6 +25,9 @@
 #ifndef TOKENS
 #define TOKENS 0 /* 1: check P2 instead of P1 and P3, with one server's clock ahead by just under a lease */
 #endif
+#ifndef VANISHING
+#define VANISHING 0 /* 1: an entry of an earlier run may go at any time, whoever's release removes it */
+#endif
 #ifndef WITNESS
 #define WITNESS 0 /* 1: fail once a claimed hold has ended and a rival has the lock, to show that this can happen */
 #endif
