@@ -10,7 +10,7 @@ import dlock
 import redis
 from contract.checks import Referee
 from contract.fleet import background
-from harness import PATIENCE, Cluster, Redis, consistently, eventually
+from harness import PATIENCE, Cluster, Proxy, Redis, consistently, eventually
 
 
 @contextlib.contextmanager
@@ -107,6 +107,25 @@ def test_a_primary_that_is_a_replica_for_a_moment_costs_no_lock(own, start_host)
         server.promote()
         progress()
     assert hold.valid and hosts[1].is_taken("steady")
+
+
+def test_a_hold_that_is_broken_while_its_claim_is_unanswered_is_freed(own, start_host):
+    server = own(Redis())
+    link = own(Proxy(server.port))
+    holder, rival = start_host(server.url([link.address], lease=4)), start_host(server.url(lease=4))
+    hold = holder.acquire("a")
+
+    # Only a claim's reply has its verdict: granted, with this number.
+    verdict = f"g {hold.token >> 8} ".encode()
+    link.filter_replies(lambda chunk: b"" if verdict in chunk else chunk)
+    holder.agent.restart()
+    eventually(lambda: server.client.hget("dlock:table", "na").startswith(b"Q"), "the claim")
+    assert rival.client.break_lock("a") == 1
+    link.cut(new=False)
+    link.heal()
+
+    assert hold.wait_lost(PATIENCE)
+    assert rival.acquire("a").token > hold.token
 
 
 def tables_of(node):

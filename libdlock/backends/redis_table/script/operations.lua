@@ -76,11 +76,13 @@ function operations.R(lock, id)
 end
 
 -- The same attempt comes again as a retry, or from the owning engine after a change of epoch.
+-- A retry is not refused for a break that came in between: nobody would then remove the entry.
 function operations.c(lock, id, argument)
     local ticket, attempt, keep, rest = match(argument, '^(%d+) (%d+) (%d+) ()', 41)
     local entry = entry_of(lock, id)
     attempt = attempt + 0
-    if not entry or entry.number == 0 or entry.number ~= ticket + 0 or entry.state ~= 'h'
+    if not entry or entry.number == 0 or entry.number ~= ticket + 0
+        or entry.state == 'k' or entry.state == 'r' and entry.lease ~= me
         or attempt < entry.attempt
         or attempt == entry.attempt and entry.lease ~= me and not of_earlier_epoch(entry.lease)
         or header.state == OPEN and has_lapsed(entry) then
