@@ -104,6 +104,8 @@ def test_first_use_of_a_server_that_has_been_up_for_a_lease_has_no_grace_period(
 
     server.client.flushall()
     assert "grace" in start_host(server.url(lease=2, namespace="other")).agent.log()
+    server.client.config_resetstat()  # It erases the signs of a flush or an eviction.
+    assert "grace" in start_host(server.url(lease=2, namespace="third")).agent.log()
 
 
 def test_first_tokens_are_low_enough_for_a_successor_with_a_slower_clock(own, start_host):

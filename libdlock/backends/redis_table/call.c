@@ -111,7 +111,7 @@ int table_explain(struct redis_table *owner, const char *server, const redisRepl
                          server, (double)redis_number(redis_at(other, 0)) / SECOND,
                          (double)redis_number(redis_at(other, 1)) / SECOND,
                          (double)address->lease_us / SECOND,
-                         (double)later(address->max_lease_us, address->lease_us) / SECOND);
+                         (double)address->max_lease_us / SECOND);
     return redis_explain(reply, server, error);
 }
 

@@ -72,8 +72,7 @@ static void open_tables(struct redis_table *owner, enum redis_shape shape)
     owner->polls = shape != REDIS_SINGLE && !address->unsafe_failover;
     const char *mode = owner->polls ? "p" : "s";
     (void)snprintf(owner->settings, sizeof owner->settings, "%s %" PRIu64 " %" PRIu64,
-                   address->unsafe_failover ? "u" : mode, address->lease_us,
-                   later(address->max_lease_us, address->lease_us));
+                   address->unsafe_failover ? "u" : mode, address->lease_us, address->max_lease_us);
     for (size_t i = 0; i < count; i++)
         table_init(&owner->tables[i], owner, i);
     vigils_place(owner);

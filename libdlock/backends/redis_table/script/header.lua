@@ -57,14 +57,16 @@ local function start_grace(start)
     counter = max(counter, start + 2 * header.length)
 end
 
--- Whether a restart is the only way in which this server can have lost a table.
+-- Whether a restart is the only way in which this server can have lost a table. CONFIG RESETSTAT
+-- erases the signs of the others, and Redis 6 counts it only as CONFIG.
 local function only_restarted(server)
     local commands = info('commandstats')
-    return find(server, '_mode:standalone', 1, true)
+    for _, command in ipairs({ 'flush', 'swapdb', 'config|resetstat', 'config:' }) do
+        if find(commands, 'cmdstat_' .. command, 1, true) then return false end
+    end
+    return commands ~= '' and find(server, '_mode:standalone', 1, true)
         and find(replication, 'second_repl_offset:-1', 1, true)
         and find(info('stats'), '\nevicted_keys:0\r', 1, true)
-        and commands ~= '' and not find(commands, 'cmdstat_flush', 1, true)
-        and not find(commands, 'cmdstat_swapdb', 1, true)
 end
 
 local function begin_epoch(replid, run, server)
