@@ -27,6 +27,8 @@ class ClusterFailover:
     def __init__(self, own):
         self.servers = own(Cluster(replicas=1, proxied=True))
         self.old, self.witness, self.new = (self.servers.servers[n] for n in (0, 1, 3))
+        # Cut off, it would soon refuse calls by itself, and then nothing would rest on the polls.
+        self.old.client.config_set("cluster-node-timeout", 600_000)
 
     def wait(self):
         eventually(lambda: self.servers.owner(0, asking=self.witness) is self.new, "a failover")
