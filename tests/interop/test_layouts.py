@@ -1,5 +1,6 @@
 """What is particular to a key for each lock."""
 
+import contextlib
 import time
 import uuid
 
@@ -9,7 +10,17 @@ from redis.crc import key_slot
 import dlock
 from contract.checks import Notice, assert_rising
 from contract.fleet import assert_waiting, background
-from harness import LEASE, PATIENCE, Cluster, Proxy, Redis, consistently, eventually, run_dlock
+from harness import (
+    LEASE,
+    PATIENCE,
+    Cluster,
+    Proxy,
+    Redis,
+    SentinelSet,
+    consistently,
+    eventually,
+    run_dlock,
+)
 
 each_layout = pytest.mark.parametrize("layout", ["plain", "redisson", "table+plain"])
 
@@ -78,6 +89,24 @@ def test_break_tells_the_holder_first(backend, own, start_agent):
     notice.assert_told_before(successor)
     with pytest.raises(dlock.LockLostError, match="stuck since noon"):
         hold.release()
+
+
+def test_a_break_whose_reply_is_lost_spares_the_next_holder(shared, own, connect, name):
+    server = shared("redis")
+    link = own(Proxy(server.port))
+    host, operator = connect(server, "plain"), connect(server, "plain", link.address, lease="30s")
+    first = host.acquire(name)
+    link.drop_replies()
+    breaking = background(operator.break_lock, name, reason="stuck")
+    eventually(lambda: b"stuck" in server.client.get(name), "the mark")
+    with contextlib.suppress(dlock.LockLostError):
+        first.release()
+    host.acquire(name, wait=PATIENCE)
+
+    link.heal()
+    with pytest.raises(dlock.UnavailableError, match="may or may not"):
+        breaking.result()
+    assert b"stuck" not in server.client.get(name)
 
 
 @pytest.mark.parametrize("layout", ["plain", "redisson"])
@@ -172,3 +201,20 @@ def test_key_plus_table_grants_nothing_twice_across_a_restart(rival_layout, own,
     server.restart()
     notice.assert_told_before(successor).release()
     assert here.acquire(name, wait=PATIENCE).valid
+
+
+def test_a_failover_keeps_the_keys_that_were_replicated_and_loses_the_others(own, connect):
+    servers = own(SentinelSet(proxied=True, down_after_ms=60_000))
+    old, new = servers.nodes
+    here, there = (connect(servers, "plain", lease="10s") for _ in range(2))
+    kept = here.acquire("kept")
+    eventually(lambda: new.client.exists("kept"), "replication")
+    old.proxy.blackhole(only=[new.pid])
+    forgotten = here.acquire("forgotten")
+
+    servers.fail_over()
+    assert forgotten.wait_lost(PATIENCE)
+    assert there.acquire("forgotten", wait=PATIENCE).token > forgotten.token
+    assert kept.valid and there.try_acquire("kept") is None
+    kept.release()
+    assert not new.client.exists("kept")

@@ -1,5 +1,7 @@
 """Redlock when some of its servers fail, or are not what they should be."""
 
+import time
+
 import pytest
 
 import dlock
@@ -49,6 +51,22 @@ def test_a_failed_minority_is_not_waited_for(size, fault, own, connect):
             assert rival.try_acquire("a") is None
             tokens.append(hold.token)
     assert_rising(tokens)
+
+
+def test_releases_for_a_server_that_keeps_refusing_do_not_pile_up(own, connect):
+    servers = own(RedlockSet())
+    client = connect(servers, lease="1s", failover="unsafe")
+    refusing = servers.servers[0].client
+    refusing.execute_command("ACL", "SETUSER", "default", "-eval", "-evalsha")
+    for n in range(200):
+        client.acquire(f"a{n}", wait=PATIENCE).release()
+
+    def bytes_sent_in_half_a_lease():
+        before = refusing.info("stats")["total_net_input_bytes"]
+        time.sleep(0.5)
+        return refusing.info("stats")["total_net_input_bytes"] - before
+
+    eventually(lambda: bytes_sent_in_half_a_lease() < 200 * 50, "fewer than one round of them")
 
 
 def test_contenders_take_turns_while_a_server_is_down(own, connect):

@@ -363,12 +363,30 @@ void key_place_hear(const struct sent_op *op, uint64_t sent_at, enum key_verdict
     }
 }
 
+/* After a lease the key has expired anyway. Without this limit, a server that keeps refusing would
+ * cost memory and retries for every lock that was ever released. */
+static bool retries_release(struct key_place *place)
+{
+    if (keys_now(place->keys) < place->since + place->keys->backend.lease_us)
+        return true;
+    if (place->entry) {
+        dlock_error unconfirmed;
+        error_set(&unconfirmed, DLOCK_UNAVAILABLE,
+                  "Redis did not confirm the release of '%.200s', so its key was left to expire",
+                  place->name);
+        close_entry(place, &unconfirmed);
+    }
+    return false;
+}
+
 bool key_place_fail(const struct sent_op *op, const dlock_error *error)
 {
     struct ballot *ballot = op->ballot;
     struct key_place *place = ballot->place;
     if (!current(op))
         return false;
+    if (place->phase == PHASE_RELEASING)
+        return retries_release(place);
     if (place->phase != PHASE_TAKING || error->code == DLOCK_UNAVAILABLE)
         return true;
     ballot->verdict = KEY_FAILED;

@@ -14,6 +14,7 @@ struct hearing {
     struct key_question *question;
     struct redis_conn *conn; /* While in flight. */
     bool answered, found, importing;
+    bool spent; /* A break went unanswered. Sent again, it might hit the next holder. */
     char id[ENTRY_ID_SIZE + 1]; /* Empty for another client's key. */
     char info[ENTRY_INFO_MAX];
     struct sighting sighting;
@@ -187,10 +188,12 @@ static void review(struct key_question *question)
     struct keys *keys = question->keys;
     size_t answered = 0;
     size_t awaited = 0;
+    size_t spent = 0;
     size_t votes;
     for (size_t i = 0; i < keys->voter_count; i++) {
         answered += question->hearings[i].answered;
         awaited += question->hearings[i].conn != NULL;
+        spent += question->hearings[i].spent;
     }
     const struct hearing *holder = likeliest(question, &votes);
     bool possible = votes + keys->voter_count - answered >= keys->majority;
@@ -198,6 +201,9 @@ static void review(struct key_question *question)
         question->query->kind != QUERY_DIAGNOSE && (votes >= keys->majority || !possible);
     if (answered >= keys->majority && (certain || awaited == 0))
         conclude(question, possible ? holder : NULL);
+    else if (spent >= keys->majority)
+        refuse(question, DLOCK_UNAVAILABLE,
+               "Redis did not answer, so the lock may or may not be broken: look, and try again");
 }
 
 static void on_reply(void *context, const redisReply *reply)
@@ -208,6 +214,7 @@ static void on_reply(void *context, const redisReply *reply)
     struct voter *voter = voter_of(hearing);
     struct redis_conn *conn = hearing->conn;
     hearing->conn = NULL;
+    hearing->spent = !reply && query->kind == QUERY_REVOKE;
     if (reply && query->kind == QUERY_DIAGNOSE) {
         question->evicts |= redis_diagnose_server(query, redis_conn_name(conn), reply, true);
     } else if (redis_failed(reply)) {
@@ -307,7 +314,7 @@ static void ask_voter(struct key_question *question, size_t index)
     struct hearing *hearing = &question->hearings[index];
     struct voter *voter = voter_of(hearing);
     unsigned slot = slot_asked(hearing);
-    if (hearing->answered || hearing->conn)
+    if (hearing->answered || hearing->spent || hearing->conn)
         return;
     hearing->conn = hearing->importing ? redis_importer(voter->topology, slot)
                                        : redis_primary(voter->topology, slot, NULL);
