@@ -1,6 +1,7 @@
 """Elections, partitions, expired sessions and lost replies."""
 
 import time
+import uuid
 
 import pytest
 
@@ -27,6 +28,31 @@ def test_holds_and_the_queue_survive_an_election(own, start_host):
         hold.release()
         assert future.result(PATIENCE).token > hold.token
         hold = future.result()
+
+
+def test_holds_and_waiters_leave_a_server_that_goes_silent(shared, own, start_host):
+    ensemble = shared("zk-ensemble")
+    links = [own(Proxy(server.port)) for server in ensemble.servers]
+    options = {"namespace": uuid.uuid4().hex, "lease": "5s"}
+    host = start_host(ensemble.url([link.address for link in links], **options))
+    other = start_host(ensemble.url(**options))
+    hold, blocker = host.acquire("a"), other.acquire("b")
+    waiting = host.ask_for("b")
+    other.wait_for_waiters("b", 1)
+    session = host.session_id()
+
+    silent = next(link for link in links if link.open_connections())
+    silent.hold()
+    in_flight = host.ask_for("c")
+    blocker.release()
+    assert waiting.result(PATIENCE).token > blocker.token
+    in_flight.result(PATIENCE).release()
+
+    silent.heal()  # What it kept back now comes too late.
+    consistently(lambda: hold.valid, 2)
+    assert host.session_id() == session
+    assert other.client.try_acquire("a") is None
+    assert other.client.try_acquire("c")
 
 
 class SplitEnsemble(Ensemble):

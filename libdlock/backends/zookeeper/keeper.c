@@ -5,12 +5,15 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #define CHECK_INTERVAL (400 * MILLISECOND)
+
+enum { SERVER_SIZE = 128 }; /* "address:port" */
 
 struct zk_keeper {
     const struct zk_keeper_hooks *hooks;
@@ -23,16 +26,17 @@ struct zk_keeper {
 
     /* The keeper's thread alone uses these. */
     zhandle_t *handle;
-    struct buffer servers;
+    struct buffer servers; /* All that the names last gave. */
+    char shunned[SERVER_SIZE];
 
     /* Taken before a turn and never within one. `io` is NULL once it has been unpinned. */
     pthread_mutex_t gate;
     struct io *io;
 
-    /* Written within a turn, before `ending` is posted. */
-    bool ended;
+    /* Written within a turn, before `orders` is posted. */
+    atomic_bool wants_move, ended;
     uint64_t delay_us;
-    sem_t ending;
+    sem_t orders;
 };
 
 bool zk_keeper_enter(struct zk_keeper *keeper)
@@ -109,6 +113,46 @@ static void discard_stat(int code, const struct Stat *stat, const void *data)
 {
 }
 
+/* Gives the library every server but the shunned one, unless that leaves none. */
+static void offer_servers(struct zk_keeper *keeper)
+{
+    struct buffer offer = {0};
+    size_t shunned_size = strlen(keeper->shunned);
+    for (const char *at = keeper->servers.bytes; *at;) {
+        size_t size = strcspn(at, ",");
+        if (size != shunned_size || memcmp(at, keeper->shunned, size) != 0) {
+            buffer_append(&offer, at, size);
+            buffer_append(&offer, ",", 1);
+        }
+        at += size + (at[size] == ',');
+    }
+    bool narrowed = offer.size > 0 && !offer.failed;
+    if (narrowed)
+        offer.bytes[offer.size - 1] = '\0';
+    zoo_set_servers(keeper->handle, narrowed ? offer.bytes : keeper->servers.bytes);
+    buffer_free(&offer);
+    /* Only a call wakes the library from waiting on an address that is gone. */
+    zoo_aexists(keeper->handle, "/", 0, discard_stat, NULL);
+}
+
+/* The library hangs up only if no new server has the present one's IP address, so it is first given
+ * none. It closes the socket on this thread: the turn keeps calls away, and so its own asleep. On
+ * the next connection it finds the answers out of step, and interrupts every call. */
+static void move(struct zk_keeper *keeper)
+{
+    if (!zk_keeper_enter(keeper))
+        return;
+    char *end = keeper->shunned;
+    const char *at = zoo_get_current_server(keeper->handle);
+    for (; *at && end < keeper->shunned + SERVER_SIZE - 1; at++)
+        if (*at != '[' && *at != ']') /* It puts these round an IPv6 address, but takes none. */
+            *end++ = *at;
+    *end = '\0';
+    zoo_set_servers(keeper->handle, "");
+    offer_servers(keeper);
+    zk_keeper_leave(keeper);
+}
+
 static void find_servers(struct zk_keeper *keeper)
 {
     struct buffer servers = {0};
@@ -118,6 +162,9 @@ static void find_servers(struct zk_keeper *keeper)
         buffer_free(&servers);
         return;
     }
+    bool changed = keeper->handle && strcmp(servers.bytes, keeper->servers.bytes) != 0;
+    buffer_free(&keeper->servers);
+    keeper->servers = servers;
     if (!keeper->handle) {
         static pthread_once_t once = PTHREAD_ONCE_INIT;
         pthread_once(&once, turn_log_off);
@@ -129,13 +176,9 @@ static void find_servers(struct zk_keeper *keeper)
             error_set(&error, DLOCK_UNAVAILABLE, "cannot start its client: %m");
             report(keeper, &error);
         }
-    } else if (strcmp(servers.bytes, keeper->servers.bytes) != 0) {
-        zoo_set_servers(keeper->handle, servers.bytes);
-        /* Only a call wakes the library from waiting on an address that is gone. */
-        zoo_aexists(keeper->handle, "/", 0, discard_stat, NULL);
+    } else if (changed) {
+        offer_servers(keeper);
     }
-    buffer_free(&keeper->servers);
-    keeper->servers = servers;
 }
 
 static struct timespec after(uint64_t delay_us)
@@ -155,7 +198,7 @@ static void wait_out_turn(struct io *io)
 static bool told_to_end(struct zk_keeper *keeper)
 {
     struct timespec limit = after(CHECK_INTERVAL);
-    if (sem_clockwait(&keeper->ending, CLOCK_MONOTONIC, &limit) != 0)
+    if (sem_clockwait(&keeper->orders, CLOCK_MONOTONIC, &limit) != 0 || !keeper->ended)
         return false;
     pthread_mutex_lock(&keeper->gate);
     struct io *io = keeper->io;
@@ -167,7 +210,7 @@ static bool told_to_end(struct zk_keeper *keeper)
 
 static void destroy(struct zk_keeper *keeper)
 {
-    sem_destroy(&keeper->ending);
+    sem_destroy(&keeper->orders);
     pthread_mutex_destroy(&keeper->gate);
     buffer_free(&keeper->servers);
     free(keeper);
@@ -179,6 +222,8 @@ static void *keep(void *argument)
     struct io *io = keeper->io;
     wait_out_turn(io); /* In which its owner is still being set up. */
     do {
+        if (atomic_exchange(&keeper->wants_move, false) && keeper->handle)
+            move(keeper);
         if (!keeper->handle || zoo_state(keeper->handle) != ZOO_CONNECTED_STATE)
             find_servers(keeper);
     } while (!told_to_end(keeper));
@@ -216,7 +261,7 @@ struct zk_keeper *zk_keeper_start(struct io *io, const struct address *address, 
         snprintf(keeper->hosts[i].port, sizeof keeper->hosts[i].port, "%u", address->hosts[i].port);
     }
     pthread_mutex_init(&keeper->gate, NULL);
-    sem_init(&keeper->ending, 0, 0);
+    sem_init(&keeper->orders, 0, 0);
 
     /* The library's threads inherit its blocked signals. */
     pthread_t thread;
@@ -229,9 +274,15 @@ struct zk_keeper *zk_keeper_start(struct io *io, const struct address *address, 
     return keeper;
 }
 
+void zk_keeper_move(struct zk_keeper *keeper)
+{
+    keeper->wants_move = true;
+    sem_post(&keeper->orders);
+}
+
 void zk_keeper_end(struct zk_keeper *keeper, uint64_t delay_us)
 {
     keeper->ended = true;
     keeper->delay_us = delay_us;
-    sem_post(&keeper->ending);
+    sem_post(&keeper->orders);
 }

@@ -18,6 +18,10 @@ struct zk_keeper_hooks {
 struct zk_keeper *zk_keeper_start(struct io *io, const struct address *address, int timeout_ms,
                                   const struct zk_keeper_hooks *hooks, void *context);
 
+/* Within a turn. Makes the library connect afresh. The server that it was using or trying is passed
+ * over until the next call, if there is another. */
+void zk_keeper_move(struct zk_keeper *keeper);
+
 /* Within a turn. Closes the handle after `delay_us`, which deletes the session's nodes. */
 void zk_keeper_end(struct zk_keeper *keeper, uint64_t delay_us);
 

@@ -19,7 +19,7 @@ struct zk_link {
     size_t call_count;
     struct task failure;
     int failure_code;
-    bool closed;
+    bool closed, heard;
 };
 
 struct call {
@@ -98,8 +98,10 @@ static void deliver(const void *data, struct zk_reply reply)
         link->events->has_room(link->owner);
     reply.path = call->path;
     reply.interrupted = is_interruption(reply.code);
-    if (!reply.interrupted)
+    if (!reply.interrupted) {
+        link->heard = true;
         backend_count_trip(link->backend, call->sent_at);
+    }
     if (call->subject)
         call->answer(call->subject, &reply);
     free_call(call);
@@ -156,6 +158,7 @@ static void on_multi(int code, const void *call)
 
 static void on_connected(struct zk_link *link)
 {
+    link->heard = true;
     if (link->identity) {
         /* This fails only if the connection is already gone. The library repeats it from then on.
          */
@@ -236,6 +239,13 @@ void zk_link_close(struct zk_link *link, uint64_t at)
             call->answer(call->subject, &reply);
     }
     zk_keeper_end(link->keeper, time_until(at, link->backend->world->agenda.now));
+}
+
+void zk_link_leave_if_silent(struct zk_link *link)
+{
+    if (!link->heard)
+        zk_keeper_move(link->keeper);
+    link->heard = false;
 }
 
 bool zk_link_has_room(const struct zk_link *link)

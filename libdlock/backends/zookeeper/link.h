@@ -43,6 +43,10 @@ struct zk_link *zk_link_open(struct backend *backend, struct io *io, const struc
 /* Interrupts every call now, and ends the session at `at`. */
 void zk_link_close(struct zk_link *link, uint64_t at);
 
+/* Leaves the server if nothing has come from it since the last call of this. The library itself
+ * would wait for two thirds of the session's time-out, and that is past the holds' deadline. */
+void zk_link_leave_if_silent(struct zk_link *link);
+
 /* False while so many calls are out that more would hold up a renewal. */
 bool zk_link_has_room(const struct zk_link *link);
 int64_t zk_link_session_id(const struct zk_link *link);

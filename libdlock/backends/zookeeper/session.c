@@ -207,6 +207,8 @@ void zk_session_tick(struct zk_session *session)
         zk_session_restart(session, 0);
         return;
     }
+    if (session->lease.deadline) /* Then the last tick sent a renewal, or had no connection. */
+        zk_link_leave_if_silent(session->link);
     if (contact->connected && !contact->registered)
         zk_set_up(session);
     zk_session_renew(session);
