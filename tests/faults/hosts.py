@@ -14,6 +14,7 @@ from harness.process import Closing
 class Host(Closing):
     def __init__(self, name, topology, history, **url_options):
         self.name = name
+        self.label = f"host {name}"
         self.topology = topology
         self.history = history
         self.workers = []

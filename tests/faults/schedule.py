@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from faults.history import Fault
 from faults.hosts import Host
+from faults.workers import KEPT
 
 LENGTHS = (0, 0.15, 0.4, 0.7, 0.9, 1.1, 1.6, 2.2)  # In leases: around each of the deadlines.
 
@@ -32,20 +33,20 @@ def pause_client(host, dice):
 
 def kill_agent(host, _):
     host.agent.kill()
-    yield host.name
+    yield host.label
     host.agent.start()
 
 
 def stop_agent(host, _):
     status = host.agent.terminate()
     assert status == 0, f"the agent stopped with status {status}"
-    yield host.name
+    yield host.label
     host.agent.start()
 
 
 def pause_agent(host, _):
     host.agent.pause()
-    yield host.name
+    yield host.label
     host.agent.resume()
 
 
@@ -53,7 +54,7 @@ def kill_host(host, _):
     host.agent.kill()
     for worker in host.workers:
         worker.close()
-    yield host.name
+    yield host.label
     host.agent.start()
     for index, worker in enumerate(host.workers):
         host.start_worker(index, worker.language)
@@ -63,7 +64,7 @@ def pause_host(host, dice):
     processes = [host.agent, *host.workers]
     for process in processes:
         process.pause()
-    yield host.name
+    yield host.label
     for process in dice.sample(processes, len(processes)):
         process.resume()
 
@@ -71,7 +72,7 @@ def pause_host(host, dice):
 def _link_fault(name, harm, **how):
     def fault(host, _):
         getattr(host.link, harm)(**how, **host.connections)
-        yield host.name
+        yield host.label
         host.link.heal()
 
     fault.__name__ = name
@@ -86,7 +87,7 @@ def deliver_late(host, _):
     host.link.hold()
     time.sleep(0.3)
     host.link.strand()
-    yield host.name
+    yield host.label
     host.link.heal()
 
 
@@ -131,6 +132,12 @@ def _deal(faults, dice):
         yield from dice.sample(faults, len(faults))
 
 
+def _keeper_among(hosts):
+    """The host that was last granted a long hold."""
+    hold = next(hold for hold in reversed(hosts[0].history.holds) if hold.name in KEPT)
+    return next(host for host in hosts if hold.worker.startswith(f"{host.name}/"))
+
+
 def rounds(seed, topology, hosts):
     """Endless lists of faults that overlap. Every round is healed before the next."""
     dice = random.Random(seed)
@@ -146,8 +153,9 @@ def rounds(seed, topology, hosts):
         timing = dice.uniform(0, 0.6), dice.choice(lengths)
         return Blow(fault, dice.choice(among), *timing, dice.getrandbits(32))
 
-    yield [Blow(partition, host, 0, 1.1) for host in hosts]  # Losses are certain.
-    yield [blow(all_server_faults[0], lengths=LENGTHS[-1:])]
+    # However short the run, a holder is cut off while its rivals are not.
+    yield [Blow(partition, _keeper_among(hosts), 0, 1.6)]
+    yield [Blow(all_server_faults[0], _keeper_among(hosts), 0, 2.6, seed)]
     while True:
         blows = [blow(next(process_faults))]
         if dice.random() < 0.5:

@@ -9,7 +9,7 @@ from faults import checks
 from faults.history import History
 from faults.workers import KEPT, MARK, QUICK, SLOW
 
-WIDTH, LEFT, RIGHT, ROW = 960, 210, 940, 13
+WIDTH, LEFT, RIGHT, ROW = 960, 250, 940, 13
 STYLE = """
 text{font:11px sans-serif;fill:#222} .title{font-size:14px} .title,.name{font-weight:bold}
 .worker{text-anchor:end;fill:#555} .tick{text-anchor:middle;fill:#555}
@@ -17,7 +17,15 @@ text{font:11px sans-serif;fill:#222} .title{font-size:14px} .title,.name{font-we
 .exclusive{fill:#1f66b0} .shared{fill:#3aa57c} .fault{fill:#f2b866}
 .lost,.violation{fill:#d22} .killed{fill:#222}
 """
-LEGEND = ("exclusive", "shared", "waiting", "lost", "killed", "fault")
+BAR, LINE, TICK = (12, 9), (12, 1), (3, ROW)  # Widths and heights.
+LEGEND = {
+    "fault": BAR,
+    "waiting": LINE,
+    "exclusive": BAR,
+    "shared": BAR,
+    "lost": TICK,
+    "killed": TICK,
+}
 
 
 class Picture:
@@ -80,8 +88,8 @@ class Picture:
 
     def frame(self, title):
         self.text(10, 20, title, "title")
-        for index, style in enumerate(LEGEND):
-            self.box(style, LEFT + 90 * index, 33, 12, 9)
+        for index, (style, (width, height)) in enumerate(LEGEND.items()):
+            self.box(style, LEFT + 90 * index + 12 - width, 38 - height / 2, width, height)
             self.text(LEFT + 90 * index + 17, 42, style)
         step = math.ceil((self.end - self.start) / 12)
         for second in range(math.ceil(self.start), math.floor(self.end) + 1, step):

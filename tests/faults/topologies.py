@@ -54,7 +54,9 @@ class Topology(Closing):
 
     def roll_back_server(self, _, dice):
         server = self.victim(dice)
-        snapshot = server.snapshot()
+        snapshot = eventually(
+            server.snapshot, "a replica's copy to end", ignoring=redis.ResponseError
+        )
         yield self.name_of(server)
         server.restart(snapshot)
 
@@ -110,7 +112,7 @@ class Failover(Topology):
     """Servers that announce their addresses, so that all hosts must use the same proxies."""
 
     shares_proxies = True
-    faults = ("split_off_primary", *Topology.faults, "force_failover", "reset_server_clients")
+    faults = ("split_off_primary", *SingleRedis.faults, "force_failover")
 
     def link(self):
         return Proxies(server.proxy for server in self.service.servers)
@@ -121,7 +123,7 @@ class Failover(Topology):
     def split_off_primary(self, host, dice):
         server = self.victim(dice)
         self.service.isolate([server], pids=[host.agent.pid])
-        yield f"{self.name_of(server)} with {host.name}"
+        yield f"{self.name_of(server)} with {host.label}"
         self.service.heal()
 
 

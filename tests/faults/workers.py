@@ -143,7 +143,7 @@ class Worker(Runner):
         """Long holds, so that every fault meets a holder with rivals on other hosts."""
 
         def turn(actor, dice):
-            leases = dice.uniform(1, 4) if self.history.losses else float("inf")
+            leases = dice.uniform(2, 4) if self.history.losses else float("inf")
             self.use(actor, [name], 10, leases * self.history.lease)
             self._stopping.wait(0.1)
 
