@@ -1,4 +1,4 @@
-target_sources(dlock_objects PRIVATE address.c registry.c)
+target_sources(dlock_objects PRIVATE address.c registry.c shortage.c)
 add_subdirectory(local)
 add_subdirectory(redis)
 add_subdirectory(redis_keys)

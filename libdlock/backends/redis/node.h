@@ -66,9 +66,6 @@ struct node *topology_node(struct redis_topology *topology, const struct owner *
 /* A node has answered: `changed` says whether its view differs from its last. */
 void topology_take_view(struct redis_topology *topology, struct node *node, bool changed);
 
-/* Why no server gives its view. */
-int topology_trouble(const struct redis_topology *topology, dlock_error *why);
-
 /* Asks a node that has just connected, if it has a view to give. */
 void poll_greet(struct node *node);
 

@@ -246,7 +246,8 @@ void topology_take_view(struct redis_topology *topology, struct node *node, bool
     }
 }
 
-int topology_trouble(const struct redis_topology *topology, dlock_error *why)
+/* Why no server gives its view. */
+static int topology_trouble(const struct redis_topology *topology, dlock_error *why)
 {
     const dlock_error *trouble = NULL;
     list_each(item, &topology->nodes) {

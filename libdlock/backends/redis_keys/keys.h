@@ -13,6 +13,7 @@
 #define DLOCK_BACKENDS_REDIS_KEYS_KEYS_H
 
 #include "backends/redis/topology.h"
+#include "backends/shortage.h"
 #include "core/lease.h"
 #include "core/query.h"
 
@@ -147,8 +148,8 @@ struct keys {
     struct timer last_call;
 
     struct list questions;
-    struct list unasked, unplaced; /* Queries and entries for which there was no memory. */
-    struct task question_task, memory_task;
+    struct task question_task;
+    struct shortage shortage;
     bool stopping;
     struct task stop_task;
 

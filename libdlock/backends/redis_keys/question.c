@@ -357,11 +357,6 @@ static void ask_due(struct task *task)
             ask(question);
         }
     }
-    for (struct list *node; (node = list_pop(&keys->unasked));) {
-        dlock_error failure;
-        error_no_memory(&failure);
-        query_finish(container_of(node, struct query, link), &failure);
-    }
 }
 
 static void ask_soon(struct keys *keys)
@@ -373,9 +368,8 @@ void keys_ask(struct keys *keys, struct query *query)
 {
     struct key_question *question =
         calloc(1, sizeof *question + keys->voter_count * sizeof(struct hearing));
-    ask_soon(keys);
     if (!question) {
-        list_append(&keys->unasked, &query->link);
+        shortage_add_query(&keys->shortage, query);
         return;
     }
     question->keys = keys;
@@ -385,6 +379,7 @@ void keys_ask(struct keys *keys, struct query *query)
     for (size_t i = 0; i < keys->voter_count; i++)
         question->hearings[i].question = question;
     list_append(&keys->questions, &question->link);
+    ask_soon(keys);
 }
 
 void keys_end_questions(struct keys *keys)
@@ -392,6 +387,5 @@ void keys_end_questions(struct keys *keys)
     list_each_safe(node, &keys->questions)
         refuse(container_of(node, struct key_question, link), DLOCK_CLOSED,
                "the engine has stopped");
-    ask_due(&keys->question_task);
     task_cancel(&keys->question_task);
 }

@@ -41,22 +41,11 @@ static int check(struct backend *backend, const char *name, const struct terms *
     return DLOCK_OK;
 }
 
-static void close_unplaced(struct task *task)
-{
-    struct keys *keys = container_of(task, struct keys, memory_task);
-    dlock_error failure;
-    error_no_memory(&failure);
-    for (struct list *node; (node = list_pop(&keys->unplaced));)
-        entry_closed(container_of(node, struct entry, lease_link), &failure);
-}
-
 static struct key_place *make_place(struct keys *keys, struct entry *entry)
 {
     *(struct key_place **)entry->state = key_place_new(keys, entry);
-    if (!place_of(entry)) {
-        list_append(&keys->unplaced, &entry->lease_link);
-        task_defer(keys_agenda(keys), &keys->memory_task, close_unplaced);
-    }
+    if (!place_of(entry))
+        shortage_add_entry(&keys->shortage, entry);
     return place_of(entry);
 }
 
@@ -166,12 +155,12 @@ static void destroy(struct backend *backend)
 {
     struct keys *keys = keys_of(backend);
     keys_end_questions(keys);
+    shortage_end(&keys->shortage);
     for (size_t i = 0; i < keys->voter_count; i++)
         voter_close(&keys->voters[i]);
     renewal_stop(keys);
     lease_destroy(&keys->lease);
     task_cancel(&keys->stop_task);
-    task_cancel(&keys->memory_task);
     redis_command_free(&keys->command);
     free(keys->slot_tags);
     free(keys);
@@ -222,8 +211,7 @@ int redis_keys_open(struct backend **backend, struct io *io, const struct addres
     list_init(&keys->renewed);
     list_init(&keys->unrenewed);
     list_init(&keys->questions);
-    list_init(&keys->unasked);
-    list_init(&keys->unplaced);
+    shortage_init(&keys->shortage, &keys->backend);
     bool whole = true;
     for (size_t i = 0; i < count; i++)
         whole &= voter_open(&keys->voters[i], keys, io, i);

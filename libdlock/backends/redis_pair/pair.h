@@ -3,6 +3,7 @@
 #ifndef DLOCK_BACKENDS_REDIS_PAIR_PAIR_H
 #define DLOCK_BACKENDS_REDIS_PAIR_PAIR_H
 
+#include "backends/shortage.h"
 #include "core/lease.h"
 
 enum side { SIDE_KEY, SIDE_TABLE, SIDES };
@@ -10,11 +11,11 @@ enum side { SIDE_KEY, SIDE_TABLE, SIDES };
 struct pair {
     struct backend backend;
     struct backend *sides[SIDES];
-    struct list orphans;  /* Twins whose entry is gone. */
-    struct list unplaced; /* Entries for which there was no memory. */
-    uint64_t free_at;     /* Of the lease that was last abandoned. */
+    struct list orphans; /* Twins whose entry is gone. */
+    uint64_t free_at;    /* Of the lease that was last abandoned. */
     unsigned running;
-    struct task introduction, memory_task;
+    struct task introduction;
+    struct shortage shortage;
 };
 
 static inline struct pair *pair_of(struct backend *backend)

@@ -165,7 +165,7 @@ static void destroy(struct backend *backend)
         free(joint_of(node));
     }
     task_cancel(&pair->introduction);
-    task_cancel(&pair->memory_task);
+    shortage_end(&pair->shortage);
     free(pair);
 }
 
@@ -217,7 +217,7 @@ int redis_pair_open(struct backend **backend, struct io *io, const struct addres
         return error_no_memory(error);
     backend_init(&pair->backend, &ops, io_world(io), address->lease_us);
     list_init(&pair->orphans);
-    list_init(&pair->unplaced);
+    shortage_init(&pair->shortage, &pair->backend);
     pair->running = SIDES;
     task_defer(&io_world(io)->agenda, &pair->introduction, introduce);
     int code = redis_keys_open(&pair->sides[SIDE_KEY], io, address, error);

@@ -62,15 +62,6 @@ static size_t state_size(const struct backend *side)
     return (side->ops->entry_size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 }
 
-static void close_unplaced(struct task *task)
-{
-    struct pair *pair = container_of(task, struct pair, memory_task);
-    dlock_error failure;
-    error_no_memory(&failure);
-    for (struct list *node; (node = list_pop(&pair->unplaced));)
-        entry_closed(container_of(node, struct entry, lease_link), &failure);
-}
-
 static struct twin *twin_new(struct pair *pair, struct entry *entry, enum stage stage)
 {
     size_t states = state_size(pair->sides[SIDE_KEY]) + state_size(pair->sides[SIDE_TABLE]);
@@ -78,8 +69,7 @@ static struct twin *twin_new(struct pair *pair, struct entry *entry, enum stage 
     struct twin *twin = calloc(1, sizeof *twin + states + name_size);
     *(struct twin **)entry->state = twin;
     if (!twin) {
-        list_append(&pair->unplaced, &entry->lease_link);
-        task_defer(&pair->backend.world->agenda, &pair->memory_task, close_unplaced);
+        shortage_add_entry(&pair->shortage, entry);
         return NULL;
     }
     twin->pair = pair;

@@ -247,22 +247,12 @@ static void on_overdue(struct timer *timer)
     finish(question, &why);
 }
 
-static void fail_for_memory(struct task *task)
-{
-    struct redis_table *owner = container_of(task, struct redis_table, memory_task);
-    dlock_error failure;
-    error_no_memory(&failure);
-    for (struct list *node; (node = list_pop(&owner->unasked));)
-        query_finish(container_of(node, struct query, link), &failure);
-}
-
 void question_start(struct redis_table *owner, struct query *query)
 {
     struct agenda *agenda = owner_agenda(owner);
     struct question *question = malloc(sizeof *question);
     if (!question) {
-        list_append(&owner->unasked, &query->link);
-        task_defer(agenda, &owner->memory_task, fail_for_memory);
+        shortage_add_query(&owner->shortage, query);
         return;
     }
     *question = (struct question){.owner = owner, .query = query};
@@ -277,7 +267,6 @@ void questions_end(struct redis_table *owner)
     error_set(&failure, DLOCK_CLOSED, "the back end was closed before Redis answered");
     for (struct list *node; (node = list_pop(&owner->questions));)
         finish(container_of(node, struct question, link), &failure);
-    fail_for_memory(&owner->memory_task);
-    task_cancel(&owner->memory_task);
+    shortage_end(&owner->shortage);
     task_cancel(&owner->question_task);
 }

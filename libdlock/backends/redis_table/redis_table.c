@@ -1,5 +1,6 @@
 #include "backends/redis_table/redis_table.h"
 
+#include "backends/name_hash.h"
 #include "backends/redis_table/table.h"
 
 #include <inttypes.h>
@@ -14,14 +15,12 @@ static struct redis_table *owner_of(struct backend *backend)
 
 /* Tables */
 
-/* Which table has a name is part of the stored format. The hash is 32-bit FNV-1a. */
+/* Which table has a name is part of the stored format. */
 struct table *table_for(struct redis_table *owner, const char *name)
 {
     if (owner->table_count < 2)
         return owner->tables;
-    uint32_t hash = 2166136261U;
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * 16777619U;
+    uint32_t hash = name_hash(name);
     return &owner->tables[(hash ^ hash >> 16) % owner->table_count];
 }
 
@@ -290,7 +289,7 @@ int redis_table_open(struct backend **backend, struct io *io, const struct addre
     owner->site = (struct redis_site){&owner->backend, io, address};
     list_init(&owner->unplaced);
     list_init(&owner->questions);
-    list_init(&owner->unasked);
+    shortage_init(&owner->shortage, &owner->backend);
     redis_script_init(&owner->script, table_script);
     owner->topology = redis_topology_open(&owner->site, on_topology_changed, owner);
     if (!owner->topology) {

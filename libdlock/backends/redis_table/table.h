@@ -13,6 +13,7 @@
 #define DLOCK_BACKENDS_REDIS_TABLE_TABLE_H
 
 #include "backends/redis/topology.h"
+#include "backends/shortage.h"
 #include "core/lease.h"
 #include "core/query.h"
 
@@ -172,10 +173,11 @@ struct redis_table {
     size_t table_count, tables_in_grace;
     struct list unplaced;
     struct map vigils;
-    struct list questions, unasked;
+    struct list questions;
+    struct shortage shortage;
     size_t questions_in_flight;
     bool stopping;
-    struct task place_task, question_task, memory_task, stop_task;
+    struct task place_task, question_task, stop_task;
 };
 
 static inline struct agenda *owner_agenda(const struct redis_table *owner)

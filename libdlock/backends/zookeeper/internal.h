@@ -9,6 +9,7 @@
 #ifndef DLOCK_BACKENDS_ZOOKEEPER_INTERNAL_H
 #define DLOCK_BACKENDS_ZOOKEEPER_INTERNAL_H
 
+#include "backends/shortage.h"
 #include "backends/zookeeper/layout.h"
 #include "backends/zookeeper/link.h"
 #include "backends/zookeeper/record.h"
@@ -34,7 +35,7 @@ struct zk {
     struct task flush;
 
     struct list jobs;
-    struct list unrun; /* Queries for which there was no memory. */
+    struct shortage shortage;
     struct map watches;
     struct list due_watches;
     struct zk_sweep *sweep;
@@ -296,7 +297,6 @@ struct zk_job {
 
 void zk_job_open(struct zk *zk, struct query *query);
 void zk_jobs_wake(struct zk *zk);
-void zk_jobs_refuse_unrun(struct zk *zk);
 void zk_jobs_end(struct zk *zk);
 
 /* Each call for a job is bracketed by these. The second is false if the job has failed or ended;

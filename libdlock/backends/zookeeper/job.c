@@ -74,8 +74,7 @@ void zk_job_open(struct zk *zk, struct query *query)
     struct agenda *agenda = zk_agenda(zk);
     struct zk_job *job = calloc(1, sizeof *job);
     if (!job) {
-        list_append(&zk->unrun, &query->link);
-        zk_flush_soon(zk);
+        shortage_add_query(&zk->shortage, query);
         return;
     }
     job->zk = zk;
@@ -93,18 +92,9 @@ void zk_jobs_wake(struct zk *zk)
         wake(container_of(node, struct zk_job, in_jobs));
 }
 
-void zk_jobs_refuse_unrun(struct zk *zk)
-{
-    for (struct list *node; (node = list_pop(&zk->unrun));) {
-        dlock_error failure;
-        error_no_memory(&failure);
-        query_finish(container_of(node, struct query, link), &failure);
-    }
-}
-
 void zk_jobs_end(struct zk *zk)
 {
-    zk_jobs_refuse_unrun(zk);
+    shortage_end(&zk->shortage);
     for (struct list *node; (node = list_pop(&zk->jobs));) {
         struct zk_job *job = container_of(node, struct zk_job, in_jobs);
         error_set(&job->failure, DLOCK_CLOSED, "the client was closed");

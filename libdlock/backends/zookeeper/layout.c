@@ -1,5 +1,6 @@
 #include "backends/zookeeper/layout.h"
 
+#include "backends/name_hash.h"
 #include "backends/zookeeper/record.h"
 
 #include <inttypes.h>
@@ -35,7 +36,8 @@ static bool is_forbidden(const unsigned char *at)
            (at[0] == 0xef && (at[1] < 0xa4 || (at[1] == 0xbf && at[2] >= 0xb0))) || at[0] >= 0xf0;
 }
 
-bool zk_path_valid(const char *path)
+/* Whether ZooKeeper accepts it as the path of a node. */
+static bool is_valid_path(const char *path)
 {
     if (path[0] != '/' || !text_valid(span_of(path)))
         return false;
@@ -60,7 +62,7 @@ int zk_layout_init(struct zk_layout *layout, const struct address *address, dloc
     layout->kind = address->layout;
     layout->root = address->path ? address->path : "";
     snprintf(layout->home, sizeof layout->home, "%s/%s", layout->root, address->namespace);
-    if (strlen(layout->root) > ZK_ROOT_MAX || !zk_path_valid(layout->home) ||
+    if (strlen(layout->root) > ZK_ROOT_MAX || !is_valid_path(layout->home) ||
         zk_path_within(layout->home, "/zookeeper"))
         return error_set(error, DLOCK_INVALID,
                          "the URL's root and namespace make no usable ZooKeeper path: write a root "
@@ -81,7 +83,7 @@ int zk_layout_check(const struct zk_layout *layout, const char *name, const stru
     if (terms->permits)
         return error_set(error, DLOCK_UNSUPPORTED,
                          "Curator's and kazoo's lock layouts have no permits: leave out layout=");
-    if (!zk_path_valid(name))
+    if (!is_valid_path(name))
         return error_set(error, DLOCK_INVALID,
                          "in this layout a lock's name is its ZooKeeper path, such as /locks/report"
                          ": start it with /, and use no empty, . or .. part, control or emoji");
@@ -102,12 +104,10 @@ char *zk_bucket_path(char *path, const struct zk_layout *layout, unsigned bucket
     return zk_path(path, "%s/names/%02x", layout->home, bucket);
 }
 
-/* FNV-1a, folded to a byte. It is part of the stored format. */
+/* It is part of the stored format. */
 static unsigned bucket_of(const char *name)
 {
-    uint32_t hash = 2166136261U;
-    for (; *name; name++)
-        hash = (hash ^ (unsigned char)*name) * 16777619U;
+    uint32_t hash = name_hash(name);
     return (hash ^ hash >> 8 ^ hash >> 16 ^ hash >> 24) % ZK_BUCKETS;
 }
 

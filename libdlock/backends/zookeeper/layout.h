@@ -41,9 +41,6 @@ int zk_layout_init(struct zk_layout *layout, const struct address *address, dloc
 int zk_layout_check(const struct zk_layout *layout, const char *name, const struct terms *terms,
                     dlock_error *error);
 
-/* Whether ZooKeeper accepts it as the path of a node. */
-bool zk_path_valid(const char *path);
-
 /* Whether `path` is `ancestor`, or lies below it. */
 bool zk_path_within(const char *path, const char *ancestor);
 

@@ -158,7 +158,6 @@ static void flush(struct task *task)
     for (size_t i = 0; i < zk->session_count; i++)
         zk_batch_flush(zk->sessions[i]);
     zk_watches_flush(zk);
-    zk_jobs_refuse_unrun(zk);
 }
 
 void zk_flush_soon(struct zk *zk)

@@ -206,7 +206,7 @@ int zk_open(struct backend **backend, struct io *io, const struct address *addre
     list_init(&zk->due);
     list_init(&zk->unseated);
     list_init(&zk->jobs);
-    list_init(&zk->unrun);
+    shortage_init(&zk->shortage, &zk->backend);
     list_init(&zk->due_watches);
     if (!zk_session_choose(zk, 0)) {
         free(zk);
