@@ -158,7 +158,8 @@ def test_tokens_rise_though_either_counter_runs_ahead(shared, connect, name):
             with client.lock(name, wait=PATIENCE) as hold:
                 tokens.append(hold.token)
 
-    take_turns(old, both, old, both)  # A new table's counter starts ahead of the clock.
+    server.client.hset(f"{name}:table", "c", int(time.time() + 1800) * 10**6)
+    take_turns(old, both, old, both)
     server.client.set(f"{name}:keys:counter", int(time.time() + 3600) * 10**6)
     take_turns(old, both, new, both, new)
     assert_rising(tokens)

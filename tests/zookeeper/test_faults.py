@@ -55,6 +55,14 @@ def test_holds_and_waiters_leave_a_server_that_goes_silent(shared, own, start_ho
     assert other.client.try_acquire("c")
 
 
+@pytest.mark.backends("zk")
+def test_a_silent_connection_to_the_only_server_is_replaced_in_time(backend, start_host):
+    link = backend.link()
+    hold = start_host(backend.url(link, lease="5s")).acquire("a")
+    link.blackhole(new=False)
+    consistently(lambda: hold.valid, 4.5)
+
+
 class SplitEnsemble(Ensemble):
     """An ensemble whose first server is a follower that reaches the others through `uplinks`."""
 
