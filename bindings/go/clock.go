@@ -20,7 +20,7 @@ const (
 // clock counts suspend, which time.Now does not: a lease runs out while a machine sleeps.
 func clock() instant {
 	var now unix.Timespec
-	if err := unix.ClockGettime(clockID, &now); err != nil {
+	if err := readClock(&now); err != nil {
 		panic("dlock: cannot read the clock: " + err.Error())
 	}
 	return instant(now.Nano()/1000) + 1

@@ -52,7 +52,7 @@ func newLink(c *Client, conn *net.UnixConn) *link {
 	l := &link{client: c, conn: conn, leases: map[uint64]*lease{}, unsent: []byte(wire.Greeting)}
 	l.raw, _ = conn.SyscallConn() // Fails only for a nil connection.
 	l.writeOnce = func(fd uintptr) bool {
-		l.written, l.writeErr = syscall.Write(int(fd), l.batch)
+		l.written, l.writeErr = writeSocket(fd, l.batch)
 		return true
 	}
 	return l
@@ -187,9 +187,9 @@ func (l *link) readOnce(fd uintptr) int {
 	defer l.reading.Unlock()
 	had := len(l.unread)
 	l.unread = slices.Grow(l.unread, readSize)
-	count, err := syscall.Read(int(fd), l.unread[had:had+readSize])
+	count, err := readSocket(fd, l.unread[had:had+readSize])
 	for err == syscall.EINTR {
-		count, err = syscall.Read(int(fd), l.unread[had:had+readSize])
+		count, err = readSocket(fd, l.unread[had:had+readSize])
 	}
 	if err == syscall.EAGAIN {
 		return 0

@@ -1,5 +1,0 @@
-package dlock
-
-import "golang.org/x/sys/unix"
-
-const clockID = unix.CLOCK_BOOTTIME
