@@ -285,6 +285,21 @@ public final class DlockClient implements AutoCloseable {
         session.poller.call(QueryCall.ready(Fields.millis("wait", wait)));
     }
 
+    /** Returns if the agent answers at all, or throws {@link UnavailableException}. */
+    public void ping() throws InterruptedException {
+        session.poller.call(QueryCall.ping());
+    }
+
+    /** Returns what {@code dlock doctor} finds, for every back end. */
+    public List<Finding> diagnose() throws InterruptedException {
+        return diagnose("");
+    }
+
+    /** Like {@link #diagnose()}, for a named back end. */
+    public List<Finding> diagnose(String backend) throws InterruptedException {
+        return session.poller.call(QueryCall.diagnose(backend));
+    }
+
     /**
      * Frees all the client's locks, with no loss notice, and ends its calls and watches with
      * {@code CLOSED}. Stop the work that the locks guard first.

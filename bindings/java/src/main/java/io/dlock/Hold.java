@@ -85,6 +85,12 @@ public final class Hold implements AutoCloseable {
         return !released.get() && isGrantValid();
     }
 
+    /** Returns how long the hold stays valid if it is never extended again; zero if it is not. */
+    public Duration remaining() {
+        long leftUs = isValid() ? grant.deadlineUs() - session.clock.now() : 0;
+        return Duration.ofNanos(1000 * Math.max(leftUs, 0));
+    }
+
     private boolean isGrantValid() {
         if (grant.deadlineUs() > session.clock.now()) {
             return grant.isLive();

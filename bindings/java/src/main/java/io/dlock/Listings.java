@@ -4,7 +4,7 @@ import io.dlock.internal.Wire;
 import java.time.Duration;
 import java.util.List;
 
-/** Turns the wire's descriptions of locks into the public records. */
+/** Turns the wire's descriptions of locks and findings into the public records. */
 final class Listings {
     private Listings() {
     }
@@ -18,6 +18,19 @@ final class Listings {
         return new LockInfo(lock.getName(), parties(lock.getHoldersList()),
                 parties(lock.getWaitersList()), lock.getHolderCount(), lock.getWaiterCount(),
                 Duration.ofMillis(Integer.toUnsignedLong(listing.getGraceMs())));
+    }
+
+    static List<Finding> findings(Wire.Report report) {
+        return report.getFindingsList().stream().map(finding -> new Finding(finding.getBackend(),
+                severity(finding.getSeverity()), finding.getText(), finding.getRemedy())).toList();
+    }
+
+    private static Finding.Severity severity(Wire.Severity severity) {
+        return switch (severity) {
+            case SEVERITY_OK -> Finding.Severity.OK;
+            case SEVERITY_WARNING -> Finding.Severity.WARNING;
+            default -> Finding.Severity.PROBLEM;
+        };
     }
 
     private static List<Party> parties(List<Wire.Party> parties) {

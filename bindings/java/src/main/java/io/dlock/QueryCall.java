@@ -2,10 +2,11 @@ package io.dlock;
 
 import io.dlock.internal.Wire;
 import java.net.ProtocolException;
+import java.util.List;
 import java.util.function.Function;
 import java.util.function.LongFunction;
 
-/** A request with one answer and nothing to undo: Inspect, List, Revoke or Ready. */
+/** A request with one answer and nothing to undo. */
 final class QueryCall<T> extends Call<T> {
     private final LongFunction<Wire.Request.Builder> request;
     private final Wire.Reply.BodyCase answer;
@@ -47,6 +48,19 @@ final class QueryCall<T> extends Call<T> {
         return new QueryCall<>(waitMs,
                 left -> Wire.Request.newBuilder().setReady(Wire.Ready.newBuilder().setWaitMs(left)),
                 Wire.Reply.BodyCase.DONE, Wire.Reply::getDone, true);
+    }
+
+    static QueryCall<Wire.Done> ping() {
+        return new QueryCall<>(0,
+                left -> Wire.Request.newBuilder().setPing(Wire.Ping.getDefaultInstance()),
+                Wire.Reply.BodyCase.DONE, Wire.Reply::getDone, true);
+    }
+
+    static QueryCall<List<Finding>> diagnose(String backend) {
+        Wire.Diagnose diagnose =
+                Fields.sized(Wire.Diagnose.newBuilder().setBackend(backend).build());
+        return new QueryCall<>(0, left -> Wire.Request.newBuilder().setDiagnose(diagnose),
+                Wire.Reply.BodyCase.REPORT, reply -> Listings.findings(reply.getReport()), true);
     }
 
     @Override

@@ -47,6 +47,26 @@ class ClientTest extends WithAgent {
     }
 
     @Test
+    void aHoldKnowsHowLongItHasLeft() throws Exception {
+        Hold hold = client.acquire("a", PLAIN.maxHold(Duration.ofSeconds(5)));
+        Duration left = hold.remaining();
+        assertTrue(!left.isZero() && left.compareTo(Duration.ofSeconds(5)) <= 0, left.toString());
+        hold.release();
+        assertEquals(Duration.ZERO, hold.remaining());
+    }
+
+    @Test
+    void theAgentIsPingedAndDiagnosed() throws Exception {
+        client.ping();
+        List<Finding> findings = client.diagnose();
+        assertTrue(findings.stream().anyMatch(finding -> finding.text().contains("host")));
+        assertTrue(findings.stream().noneMatch(f -> f.severity() == Finding.Severity.PROBLEM));
+        assertFails(Code.INVALID, () -> client.diagnose("absent"));
+        client.close();
+        assertFails(Code.CLOSED, client::ping);
+    }
+
+    @Test
     void anAbsentAgentIsNamed() {
         try (DlockClient lonely = DlockClient.create(agent.url() + "x")) {
             String message = assertFails(
