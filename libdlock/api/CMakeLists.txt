@@ -12,8 +12,9 @@ add_dependencies(dlock_objects dlock_messages)
 
 target_link_libraries(dlock_objects PUBLIC PkgConfig::PROTOBUF_C)
 target_sources(dlock_objects PRIVATE
-  ${messages}.c acquire.c call.c channel.c client.c duration.c handle.c holding.c inquire.c lane.c
-  ownership.c requests.c served.c service.c tenure.c url.c url_options.c wire.c wire_report.c)
+  ${messages}.c acquire.c asking.c call.c channel.c client.c duration.c handle.c holding.c inquire.c
+  lane.c ownership.c requests.c served.c service.c tenure.c url.c url_options.c watch.c wire.c
+  wire_report.c)
 
 dlock_test(client_test)
 dlock_test(url_test)

@@ -96,9 +96,9 @@ static int start_channel(dlock_client *client, const char *url, const dlock_clie
 
 static const char *url_or_default(const char *url)
 {
-    if (!url || !url[strspn(url, " \t\r\n")])
+    if (!url || !url[strspn(url, SPACES)])
         url = secure_getenv("DLOCK_URL");
-    return url && url[strspn(url, " \t\r\n")] ? url : "unix://" DLOCK_DEFAULT_SOCKET;
+    return url && url[strspn(url, SPACES)] ? url : "unix://" DLOCK_DEFAULT_SOCKET;
 }
 
 int dlock_open(dlock_client **opened, const char *url, const dlock_client_options *given,

@@ -1,10 +1,10 @@
 #include "core/bounds.h"
 #include "core/error.h"
+#include "core/text.h"
 
 #include <string.h>
 #include <strings.h>
 
-#define SPACES " \t\r\n"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* Fractions are kept to a billionth, which is finer than a millisecond of any unit. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void outcome_set(struct outcome *outcome, const dlock_error *failure)
+static void outcome_set(struct outcome *outcome, const dlock_error *failure)
 {
     outcome->known = true;
     outcome->code = failure ? failure->code : DLOCK_OK;

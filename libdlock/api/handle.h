@@ -47,7 +47,6 @@ struct dlock_hold {
     const uint64_t *tokens;
 };
 
-void outcome_set(struct outcome *outcome, const dlock_error *failure);
 int outcome_get(const struct outcome *outcome, dlock_error *error);
 
 /* Starts an acquire. */

@@ -111,8 +111,7 @@ static void lose(struct tenure *tenure, const dlock_error *cause)
 static void lose_because(struct tenure *tenure, const char *reason)
 {
     dlock_error cause;
-    error_set(&cause, DLOCK_LOST, "the lock '%.100s' was lost, so stop the work that it guards: %s",
-              tenure->order.names[0].bytes, reason);
+    error_lost(&cause, tenure->order.names[0].bytes, reason);
     lose(tenure, &cause);
 }
 
@@ -121,7 +120,7 @@ static void lose_by_clock(struct tenure *tenure)
     struct channel *channel = tenure->call.channel;
     dlock_error reason;
     if (tenure->limit <= now_of(tenure))
-        error_set(&reason, DLOCK_LOST, "it was held for its max_hold");
+        error_set(&reason, DLOCK_LOST, MAX_HOLD_REASON);
     else if (channel->open)
         error_set(&reason, DLOCK_LOST,
                   "its lease was not renewed in time, so the server or the agent is stalled or out "
@@ -308,10 +307,9 @@ static void give_up_release(struct tenure *tenure)
 {
     dlock_error failure;
     channel_silence(tenure->call.channel, &failure);
-    error_set(&failure, DLOCK_UNAVAILABLE,
-              "the release was not confirmed, so the lock frees itself within a lease: %s",
-              tenure->call.channel->open ? "the server or the agent did not answer in time"
-                                         : failure.message);
+    error_unconfirmed(&failure, tenure->call.channel->open
+                                    ? "the server or the agent did not answer in time"
+                                    : failure.message);
     answer_release(tenure, &failure);
 }
 

@@ -1,5 +1,7 @@
 #include "backends/address.h"
 
+#include "core/text.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -18,10 +20,10 @@ int credentials_password(const struct credentials *credentials, struct io *io,
 
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     size_t start = strncmp(password, byte_order_mark, 3) == 0 ? 3 : 0;
-    start += strspn(password + start, " \t\r\n");
+    start += strspn(password + start, SPACES);
     size_t size = strcspn(password + start, "\r\n");
     const char *rest = password + start + size;
-    if (size == 0 || rest[strspn(rest, " \t\r\n")] != '\0')
+    if (size == 0 || rest[strspn(rest, SPACES)] != '\0')
         return error_set(error, DLOCK_INVALID, "%s %s: put the password alone in it, on one line",
                          path, size ? "has several lines" : "is empty");
     while (password[start + size - 1] == ' ' || password[start + size - 1] == '\t')

@@ -32,6 +32,20 @@ int error_no_memory(dlock_error *error)
     return error_set(error, DLOCK_LIMIT, "out of memory: hold fewer locks, or allow more memory");
 }
 
+int error_lost(dlock_error *error, const char *name, const char *reason)
+{
+    return error_set(error, DLOCK_LOST,
+                     "the lock '%.100s' was lost, so stop the work that it guards: %s", name,
+                     reason);
+}
+
+int error_unconfirmed(dlock_error *error, const char *reason)
+{
+    return error_set(error, DLOCK_UNAVAILABLE,
+                     "the release was not confirmed, so the lock frees itself within a lease: %s",
+                     reason);
+}
+
 const char *dlock_code_name(int code)
 {
     static const char *const names[] = {"OK",        "BUSY",    "UNAVAILABLE", "LOST",

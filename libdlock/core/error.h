@@ -11,4 +11,9 @@ int error_set(dlock_error *error, int code, const char *format, ...) PRINTF_LIKE
 int error_copy(dlock_error *error, const dlock_error *from);
 int error_no_memory(dlock_error *error);
 
+/* What a holder is told, whether the engine or its own client finds out first. */
+#define MAX_HOLD_REASON "it was held for its max_hold"
+int error_lost(dlock_error *error, const char *name, const char *reason);
+int error_unconfirmed(dlock_error *error, const char *reason);
+
 #endif

@@ -56,9 +56,7 @@ void hold_part_released(struct part *part, const dlock_error *outcome, bool leas
     if (outcome) {
         dlock_error failure = *outcome;
         if (lease_ended)
-            error_set(&failure, DLOCK_UNAVAILABLE,
-                      "the release was not confirmed, so the lock frees itself within a lease: %s",
-                      outcome->message);
+            error_unconfirmed(&failure, outcome->message);
         request_answer(&hold->request, &failure);
     } else if (--hold->progress == 0) {
         request_answer(&hold->request, NULL);
@@ -88,8 +86,7 @@ static void lose(struct hold *hold, const dlock_error *cause)
 {
     struct session *session = hold->request.session;
     dlock_error loss;
-    error_set(&loss, DLOCK_LOST, "the lock '%.100s' was lost, so stop the work that it guards: %s",
-              part_name(&hold->parts[0]), cause->message);
+    error_lost(&loss, part_name(&hold->parts[0]), cause->message);
     if (session && hold->state == HOLD_CLAIMING)
         session->events->failed(session, hold->request.id, &loss);
     else if (session)
@@ -108,7 +105,7 @@ static void lose_because(struct hold *hold, const char *reason)
 
 static void on_limit(struct timer *timer)
 {
-    lose_because(hold_of_timer(timer), "it was held for its max_hold");
+    lose_because(hold_of_timer(timer), MAX_HOLD_REASON);
 }
 
 /* Waiting */

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define SPACES " \t\r\n"
+
 /* Borrowed bytes, with no terminator. */
 struct span {
     const char *bytes;
