@@ -1,27 +1,30 @@
 # shellcheck shell=bash
 # ./dev soak mutations [TEXT]: in a copy of the tree, breaks each safety mechanism in turn, or those
-# with TEXT in their name. The simulation's fixed seeds or the core's unit tests must catch each.
+# with TEXT in their name. A unit test, the simulation or a test on Redis must catch each.
 source scripts/lib.sh
 
 wanted=${1:-} survivors=0
 need_packages git liblua5.1-0-dev
+need_servers
+need_python
 rm -rf build/mutations
 mkdir build/mutations
 sources . | xargs cp --parents -t build/mutations
 cd build/mutations
 source scripts/lib.sh
 
-# Sets `failure` to the first one, or to nothing if every test passes.
+# Runs tests, the cheapest first, until one fails. Sets `failure` to that one, or to nothing.
 run_tests() {
-    local units=(hold_test lease_test queue_test) unit
-    need_build release simulation "${units[@]}"
+    local units=(hold_test lease_test queue_test) unit log=build/tests.log
+    need_build release simulation dlock_program "${units[@]}"
     failure=
     for unit in "${units[@]}"; do
-        "build/tests/$unit" &>build/output ||
-            failure=$unit$(sed -n '/FAILED/{s/.*]/:/p;q}' build/output)
+        "build/tests/$unit" &>$log || failure=$unit$(sed -n '/FAILED/{s/.*]/:/p;q}' $log)
     done
-    [[ $failure ]] || build/tests/simulation/simulation check 0 3000 &>build/output ||
-        failure="simulation: $(tail -n 1 build/output)"
+    [[ $failure ]] || build/tests/simulation/simulation check 0 3000 &>$log ||
+        failure="simulation: $(tail -n 1 $log)"
+    [[ $failure ]] || run_pytest 3 tests/redis tests/redis/test_{claims,lost_data}.py &>$log ||
+        failure=$(grep -m 1 -E '^(FAILED|ERROR)' $log)
 }
 
 # mutate NAME FILE OLD NEW
@@ -53,8 +56,10 @@ mutate 'no ownership check in a fast release' $table/script/fast.lua \
     'find(value, ARGV[7 + count + i], 1, true) == 1' 'byte(value) ~= 81'
 mutate 'a repeated token in a hand-off' core/queue.c \
     'slot->turn++;' ''
+mutate 'a repeated token on the server' $table/script/queue.lua \
+    'max(counter + 1, now)' 'max(counter, now)'
 mutate 'a repeated token after a failover' $table/script/header.lua \
-    'counter = max(counter, start + 2 * header.length)' ''
+    'start + 2 * header.length' 'now + 2 * header.length'
 mutate 'hand-off past the deadline' core/queue.c \
     'lease_valid(slot->entry.lease)' 'true'
 mutate 'hand-off past its window' core/queue.c \

@@ -56,6 +56,11 @@ static const char *restart_agent(uint64_t duration)
     return end_program(AGENT, fleet_stop, any_scale(duration));
 }
 
+static const char *supersede_agent(uint64_t duration)
+{
+    return end_program(AGENT, fleet_supersede, duration);
+}
+
 static const char *crash_host(uint64_t duration)
 {
     unsigned host = any_host();
@@ -224,6 +229,7 @@ static struct fault {
     {"client pause", pause_client, 2, 0},
     {"agent crash", crash_agent, 3, 0},
     {"agent restart", restart_agent, 2, 0},
+    {"second agent", supersede_agent, 2, 0},
     {"agent pause", pause_agent, 2, 0},
     {"host crash", crash_host, 1, 0},
     {"host pause", pause_host, 1, 0},
@@ -306,8 +312,12 @@ void faults_after_step(void)
     if (plan.fuse == 0 || --plan.fuse > 0)
         return;
     strike();
-    if (--plan.strikes_left > 0)
-        run_after(&plan.next, any_scale(run.lease * 3 / 2), light_fuse);
+    if (--plan.strikes_left == 0)
+        return;
+    /* Some are aimed at the recovery from those before. */
+    uint64_t pause =
+        one_in(8) ? time_until(run.healed_at, true_now()) : any_scale(run.lease * 3 / 2);
+    run_after(&plan.next, pause, light_fuse);
 }
 
 bool faults_over(void)

@@ -286,6 +286,15 @@ void fleet_stop(struct io *io, uint64_t downtime)
     launch(program->kind, io->machine, downtime);
 }
 
+void fleet_supersede(struct io *agent, uint64_t overlap)
+{
+    io_enter(agent);
+    stop_serving(program_of(agent));
+    io_leave(agent);
+    run_after(&program_of(agent)->stop, overlap, on_exit_due);
+    launch(AGENT, agent->machine, 0);
+}
+
 /* Other faults */
 
 struct io *fleet_pick(enum program_kind kind)

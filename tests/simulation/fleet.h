@@ -22,6 +22,10 @@ struct io *fleet_pick(enum program_kind kind);
 
 void fleet_crash(struct io *io, uint64_t downtime);
 void fleet_stop(struct io *io, uint64_t downtime);
+
+/* Another agent takes its socket and its clients, and it runs on for `overlap`. */
+void fleet_supersede(struct io *agent, uint64_t overlap);
+
 void fleet_crash_host(unsigned host, uint64_t downtime);
 void fleet_pause_host(unsigned host, uint64_t until);
 
