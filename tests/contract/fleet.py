@@ -110,5 +110,10 @@ class Fleet:
             self._agent = self._own(Agent(self.backend.url(link, lease=f"{self.lease}s")))
         return Host(self._agent, link, self._own)
 
+    def host_at(self, addresses, env=None, **options):
+        """A host with a URL of its own, which may not be able to grant locks yet."""
+        url = self.backend.url(addresses=addresses, lease=f"{self.lease}s", **options)
+        return Host(self._own(Agent(url, env=env, ready=False)), None, self._own)
+
     def hosts(self, count):
         return [self.host() for _ in range(count)]

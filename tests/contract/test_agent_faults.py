@@ -37,6 +37,7 @@ def test_holds_and_waiters_survive_agent_restarts(fleet, name):
     assert waiter.result().token > blocker.token
 
 
+@needs("namespace")
 def test_every_kind_of_hold_survives_an_agent_restart(fleet):
     fleet.lease = 4
     here, there = fleet.hosts(2)

@@ -11,6 +11,7 @@ import dlock
 from contract.fleet import assert_waiting
 from contract.variants import each_mechanism, needs
 from harness import LEASE, PATIENCE
+from harness.backends import MAIN_VARIANTS
 
 
 @each_mechanism
@@ -54,10 +55,11 @@ async def give_up_around_the_grant(holder, quitter, name, rounds):
 
 
 @each_mechanism
-async def test_giving_up_at_the_instant_of_the_grant_leaks_nothing(fleet, name):
+async def test_giving_up_at_the_instant_of_the_grant_leaks_nothing(fleet, name, pytestconfig):
     here, there = fleet.hosts(2)
     names = [f"{name}{n}" for n in range(20)]
-    rounds = 500 if fleet.backend.name in ("local", "redis", "zk") else 50
+    in_full = fleet.backend.name in MAIN_VARIANTS or pytestconfig.getoption("other_backends")
+    rounds = 500 if in_full else 50
     async with (
         dlock.AsyncClient(here.agent.url) as holder,
         dlock.AsyncClient(here.agent.url) as neighbour,
@@ -70,6 +72,7 @@ async def test_giving_up_at_the_instant_of_the_grant_leaks_nothing(fleet, name):
             assert (await holder.acquire(each, wait=PATIENCE)).valid
 
 
+@needs("fair")
 def test_killed_waiters_leave_the_others_in_order(fleet, name):
     hosts = fleet.hosts(2)
     hold = hosts[0].acquire(name)
@@ -86,7 +89,7 @@ def test_killed_waiters_leave_the_others_in_order(fleet, name):
     assert hold.token < first < int(workers[3].hear())
 
 
-@needs("hosts")
+@needs("hosts", "fair")
 def test_a_dead_host_of_waiters_costs_one_lease_and_not_one_each(fleet, name):
     fleet.lease = LEASE
     alive, doomed = fleet.hosts(2)
@@ -105,6 +108,7 @@ def test_a_dead_host_of_waiters_costs_one_lease_and_not_one_each(fleet, name):
     assert time.monotonic() - start < 10 * LEASE  # One lease each would be 15.
 
 
+@needs("permits")
 def test_the_permits_of_killed_holders_come_back(fleet, name):
     fleet.lease = LEASE
     here, there = fleet.hosts(2)

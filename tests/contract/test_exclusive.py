@@ -132,9 +132,11 @@ def test_closing_a_client_ends_its_calls_and_frees_its_locks(fleet, name):
 
 @pytest.mark.backends("local", "redis", "zk", "cluster", "plain", "redisson", "redlock")
 def test_different_names_are_different_locks(fleet):
+    if fleet.backend.name in ("curator", "kazoo"):
+        pytest.skip("names are ZooKeeper paths in this layout")
     here, there = fleet.hosts(2)
     # Where names are bare keys, other tests share them.
-    prefix = "" if fleet.backend.offers("fair") else fleet.backend.lock_name("")
+    prefix = "" if fleet.backend.offers("namespace") else fleet.backend.lock_name("")
     longest = prefix + "x" * (511 - len(prefix))
     names = [*(prefix + name for name in NAMES), longest + "y", longest + "z"]
     names.append(prefix + "锁" * ((512 - len(prefix)) // 3))

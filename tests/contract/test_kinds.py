@@ -41,6 +41,7 @@ def test_fair_waiters_are_served_in_order_of_arrival(fleet, name):
 
 
 @each_queue
+@needs("shared")
 def test_readers_share_and_a_waiting_writer_blocks_later_readers(fleet, name):
     here, there = fleet.hosts(2)
     readers = [host.acquire(name, shared=True) for host in (here, there, here)]
@@ -58,6 +59,7 @@ def test_readers_share_and_a_waiting_writer_blocks_later_readers(fleet, name):
     assert all(reader.result().valid for reader in late_readers)
 
 
+@needs("shared")
 def test_a_steady_stream_of_readers_lets_a_writer_in(fleet, name):
     here, there = fleet.hosts(2)
     referee, stop = Referee(), threading.Event()
@@ -79,6 +81,7 @@ def test_a_steady_stream_of_readers_lets_a_writer_in(fleet, name):
 
 
 @each_queue
+@needs("permits")
 def test_a_semaphore_admits_as_many_as_it_has_permits(fleet, name):
     here, there = fleet.hosts(2)
     holds = [host.acquire(name, permits=3) for host in (here, there, here)]
@@ -91,6 +94,7 @@ def test_a_semaphore_admits_as_many_as_it_has_permits(fleet, name):
     assert second.result().valid
 
 
+@needs("permits")
 def test_callers_must_agree_on_the_number_of_permits(fleet, name):
     here, there = fleet.hosts(2)
     hold = here.acquire(name, permits=2)

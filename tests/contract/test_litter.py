@@ -7,6 +7,7 @@ import pytest
 from kazoo.exceptions import NoNodeError
 
 import dlock
+from contract.variants import needs
 from harness import PATIENCE, eventually
 
 NAMES = int(os.environ.get("DLOCK_TEST_NAMES", "2000"))  # `./dev soak litter` uses a million.
@@ -21,7 +22,7 @@ def stored(backend):
         with backend.service.kazoo() as client:
             return count_nodes(client, f"/{backend.namespace}")
     total = 0
-    for server in getattr(backend.service, "nodes", backend.service.servers):
+    for server in backend.data_servers:
         for key in server.client.scan_iter(f"*{backend.namespace}*", count=1000):
             total += server.client.hlen(key) if server.client.type(key) == b"hash" else 1
     return total
@@ -41,12 +42,13 @@ async def use_once(client, names):
 
 
 @pytest.mark.backends("redis", "zk", "cluster", "plain", "redlock", "table+redisson", "curator")
+@needs("hosts")
 @pytest.mark.timeout(180 + NAMES // 200)
 async def test_names_leave_nothing_behind_even_after_a_crash(fleet, name):
     fleet.lease = 4
     fleet.host().acquire(name).release()  # This host lives on, and sweeps.
     allowed = stored(fleet.backend) + 20
-    if fleet.backend.name == "zk":
+    if fleet.backend.name in ("zk", "zk-ensemble"):
         allowed += ZOOKEEPER_BUCKETS
 
     doomed = fleet.host()

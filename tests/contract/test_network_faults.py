@@ -152,8 +152,11 @@ def test_a_waiter_whose_connection_goes_silent_still_gets_the_lock(fleet, name):
     assert waiter.result().token > hold.token
 
 
-@pytest.mark.backends("redis", "plain", "redisson")
+@pytest.mark.backends("redis", "sentinel", "cluster", "plain", "redisson")
+@needs("redis")
 def test_a_waiter_whose_wake_up_is_dropped_still_gets_the_lock(fleet, name):
+    if fleet.backend.name == "redis-tls":
+        pytest.skip("the proxy cannot pick messages out of TLS")
     fleet.lease = LEASE
     here, there = fleet.host(linked=True), fleet.host()
     hold, waiter = there.acquire(name), here.ask_for(name)

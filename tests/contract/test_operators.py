@@ -9,7 +9,7 @@ import pytest
 import dlock
 from contract.checks import Notice
 from contract.fleet import assert_waiting, background
-from contract.variants import each_queue, everywhere
+from contract.variants import each_queue, everywhere, needs
 from harness import DLOCK, LEASE, PATIENCE, Process, eventually
 
 HOSTILE = "\x1b]0;title\x07\x1b[2J'\"\\%s\r\nforged 订单"
@@ -27,6 +27,7 @@ def break_lock(host, name, *arguments):
 
 
 @each_queue
+@needs("note")
 def test_inspect_shows_holders_and_waiters_of_other_hosts(fleet, name):
     here, there = fleet.hosts(2)
     assert not there.client.inspect(name).holders
@@ -55,6 +56,7 @@ def test_a_holder_can_be_inspected_and_watching_works_or_is_refused(fleet, name)
 
 
 @each_queue
+@needs("note")
 def test_followers_learn_of_each_new_leader(fleet, name):
     here, there = fleet.hosts(2)
     changes = iter(there.client.watch(name))
@@ -73,7 +75,7 @@ def test_followers_learn_of_each_new_leader(fleet, name):
     wait_for()
 
 
-@pytest.mark.needs("hosts")
+@needs("hosts", "note")
 def test_followers_learn_that_the_leaders_host_died(fleet, name):
     fleet.lease = LEASE
     here, there = fleet.hosts(2)
@@ -85,6 +87,7 @@ def test_followers_learn_that_the_leaders_host_died(fleet, name):
 
 
 @each_queue
+@needs("namespace")
 def test_status_lists_every_lock_with_a_prefix(fleet):
     here, there = fleet.hosts(2)
     tokens = {name: here.acquire(name).token for name in (f"jobs/{n}" for n in range(1200))}
@@ -97,6 +100,7 @@ def test_status_lists_every_lock_with_a_prefix(fleet):
     assert status(there, "jobs/*") == status(there, "--older-than", "1h") == []
 
 
+@needs("namespace")
 def test_names_and_notes_are_shown_as_text(fleet, own):
     here, there = fleet.hosts(2)
     hold = here.acquire(HOSTILE, note=HOSTILE)
@@ -140,6 +144,7 @@ def test_break_frees_the_lock_of_a_frozen_holder(fleet, name):
     assert holder.ask("valid?") == "False"
 
 
+@needs("shared")
 def test_break_with_a_token_spares_other_holders(fleet, name):
     here, there = fleet.hosts(2)
     doomed, spared = (here.acquire(name, shared=True) for _ in range(2))
@@ -149,7 +154,7 @@ def test_break_with_a_token_spares_other_holders(fleet, name):
     assert spared.valid
 
 
-@pytest.mark.needs("min_hold")
+@needs("min_hold")
 def test_break_ends_a_min_hold(fleet, name):
     here, there = fleet.hosts(2)
     here.acquire(name, min_hold=3600).release()
@@ -159,13 +164,14 @@ def test_break_ends_a_min_hold(fleet, name):
     assert waiter.result().valid
 
 
-def test_losing_one_name_of_lock_all_loses_the_hold(fleet):
+def test_losing_one_name_of_lock_all_loses_the_hold(fleet, name):
     fleet.lease = LEASE
     here, there = fleet.hosts(2)
-    with pytest.raises(dlock.LockLostError), here.client.lock_all(["a", "b"]) as hold:
-        break_lock(there, "b")
+    names = [f"{name}-a", f"{name}-b"]
+    with pytest.raises(dlock.LockLostError), here.client.lock_all(names) as hold:
+        break_lock(there, names[1])
         assert hold.wait_lost(PATIENCE)
-    assert there.acquire("a").valid and there.acquire("b").valid
+    assert all(there.acquire(each).valid for each in names)
 
 
 @everywhere

@@ -1,4 +1,8 @@
-"""Which back ends a test runs on. Without one of these marks: local, redis and zk."""
+"""Which back ends a test runs on. Without one of these marks: local, redis and zk.
+
+These marks only save time: `./dev soak backends` runs each test on all the others that meet its
+`needs`.
+"""
 
 import pytest
 

@@ -18,6 +18,14 @@ def pytest_addoption(parser):
         "--backends",
         help=f"keep only the tests of these back ends, with commas: {', '.join(VARIANTS)}",
     )
+    parser.addoption(
+        "--other-backends",
+        action="store_true",
+        help="run each test on the back ends that meet its needs, but that it leaves out for time",
+    )
+    parser.addoption(
+        "--ensemble", action="store_true", help="use three ZooKeeper servers in place of one"
+    )
 
 
 def pytest_configure(config):
@@ -26,6 +34,9 @@ def pytest_configure(config):
     )
     config.addinivalue_line(
         "markers", "needs(*capabilities): leaves out the variants that do not offer these"
+    )
+    config.addinivalue_line(
+        "markers", "own_servers(*config): `backend` gets new servers, which the test may harm"
     )
     # A developer's own agent must never be reached by a test.
     for name in [name for name in os.environ if name.startswith("DLOCK_")]:
@@ -38,7 +49,10 @@ def pytest_generate_tests(metafunc):
         return
     marker = metafunc.definition.get_closest_marker("backends")
     needs = {need for mark in metafunc.definition.iter_markers("needs") for need in mark.args}
-    names = [n for n in (marker.args if marker else MAIN_VARIANTS) if needs <= VARIANTS[n].offers]
+    names = marker.args if marker else MAIN_VARIANTS
+    if metafunc.config.getoption("other_backends"):
+        names = [name for name in VARIANTS if name not in names]
+    names = [name for name in names if needs <= VARIANTS[name].offers]
     metafunc.parametrize("backend", names, indirect=True)
 
 
@@ -81,16 +95,20 @@ def own(request):
 
 
 @pytest.fixture(scope="session")
-def shared():
+def shared(pytestconfig):
     """`shared("zk")` is one of SERVICES, started at first use, for tests that do it no harm."""
     with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda name: stack.enter_context(SERVICES[name]()))
+        start = functools.cache(lambda name: stack.enter_context(SERVICES[name]()))
+        stand_ins = {"zk": "zk-ensemble"} if pytestconfig.getoption("ensemble") else {}
+        yield lambda name: start(stand_ins.get(name, name))
 
 
 @pytest.fixture
 def backend(request, shared, own):
     """Runs the test once for each variant; see the markers `backends` and `needs`."""
     service = VARIANTS[request.param].service
+    if private := request.node.get_closest_marker("own_servers"):
+        return own(Backend(request.param, own(SERVICES[service](*private.args))))
     return own(Backend(request.param, shared(service) if service else None))
 
 

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import functools
 import os
+import re
 import socket
 import struct
 import threading
@@ -15,6 +16,9 @@ from pathlib import Path
 
 from .process import HOST, Closing, free_port
 from .waiting import PATIENCE
+
+# As a Cluster node or a sentinel writes it. All of `free_port`'s have five digits.
+_ANNOUNCED_PORT = re.compile(rb"(?:(?<=127\.0\.0\.1:)|(?<=\$4\r\nport\r\n\$5\r\n))\d{5}")
 
 
 @functools.cache
@@ -74,6 +78,7 @@ class _End(asyncio.Protocol):
         self.holding = False
         self.dropping = False
         self.filter = None
+        self.aliases = {}
         self.received = 0
 
     def connection_made(self, transport):
@@ -81,6 +86,8 @@ class _End(asyncio.Protocol):
 
     def data_received(self, data):
         self.received += len(data)
+        if self.aliases:
+            data = _ANNOUNCED_PORT.sub(lambda port: self.aliases.get(port[0], port[0]), data)
         self._arrive(self.filter(data) if self.filter else data)
 
     def connection_lost(self, _):
@@ -123,6 +130,7 @@ class _Connection(_End):
         self.transport = transport
         self.other = _End(self.proxy)
         self.other.other = self
+        self.other.aliases = self.proxy.aliases
         self.client_port = (transport.get_extra_info("peername") or (None, 0))[1]
         self.proxy._admit(self)
         if self.open and not self.dropping:
@@ -146,6 +154,7 @@ class Proxy(Closing):
         self.target_port = target_port
         self.port = free_port()
         self.address = f"{HOST}:{self.port}"
+        self.aliases = {}
         self.delay_seconds = 0
         self._connections = []
         self._faults = []
@@ -242,10 +251,6 @@ class Proxy(Closing):
         )
 
     @_on_loop
-    def open_connections(self):
-        return sum(each.open for each in self._connections)
-
-    @_on_loop
     def close(self):
         self._server.close()
         for connection in self._connections:
@@ -254,6 +259,11 @@ class Proxy(Closing):
 
 class Proxies(list, Closing):
     """Several proxies as one: a fault called on the list is inflicted on each."""
+
+    def announce_themselves(self):
+        """Where a reply names one of the servers, it will name that server's proxy."""
+        for proxy in self:
+            proxy.aliases.update({b"%d" % p.target_port: b"%d" % p.port for p in self})
 
     def __getattr__(self, name):
         method = getattr(Proxy, name)
