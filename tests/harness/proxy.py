@@ -43,7 +43,10 @@ def _on_loop(method):
     return call
 
 
-def _files_of(pids):
+@functools.cache
+def _files_of(*pids):
+    """Read once a turn of the loop, or servers that reconnect in a split would swamp it."""
+    _loop().call_soon(_files_of.cache_clear)
     links = set()
     for pid in pids:
         for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
@@ -70,6 +73,8 @@ def _socket_of(client_port, server_port):
 class _End(asyncio.Protocol):
     """One socket of a connection, and the fate of what is read from it."""
 
+    side = "server"
+
     def __init__(self, proxy):
         self.proxy = proxy
         self.transport = None
@@ -79,13 +84,12 @@ class _End(asyncio.Protocol):
         self.dropping = False
         self.filter = None
         self.aliases = {}
-        self.received = 0
 
     def connection_made(self, transport):
         self.transport = transport
 
     def data_received(self, data):
-        self.received += len(data)
+        self.proxy._received[self.side] += len(data)
         if self.aliases:
             data = _ANNOUNCED_PORT.sub(lambda port: self.aliases.get(port[0], port[0]), data)
         self._arrive(self.filter(data) if self.filter else data)
@@ -126,6 +130,9 @@ class _End(asyncio.Protocol):
 class _Connection(_End):
     """The client's end. `other` is the server's."""
 
+    side = "client"
+    _connecting = None
+
     def connection_made(self, transport):
         self.transport = transport
         self.other = _End(self.proxy)
@@ -144,6 +151,11 @@ class _Connection(_End):
         else:
             self.flush()
 
+    @property
+    def over(self):
+        connecting = self._connecting and not self._connecting.done()
+        return not (self.open or self.other.open or connecting)
+
     def reset_both(self):
         self.reset()
         self.other.reset()
@@ -157,11 +169,12 @@ class Proxy(Closing):
         self.aliases = {}
         self.delay_seconds = 0
         self._connections = []
+        self._received = {"client": 0, "server": 0}
         self._faults = []
         self._server = _run(_loop().create_server(lambda: _Connection(self), HOST, self.port))
 
     def _admit(self, connection):
-        self._connections.append(connection)
+        self._connections = [each for each in self._connections if not each.over] + [connection]
         for fault in self._faults:
             fault([connection])
 
@@ -169,12 +182,13 @@ class Proxy(Closing):
     def _inflict(self, harm, new=True, only=None, spare=None):
         def fault(connections):
             pids = spare if only is None else only
-            files = _files_of(pids or ())
+            files = _files_of(*pids or ())
             for connection in connections:
                 theirs = files and _socket_of(connection.client_port, self.port) in files
                 if bool(theirs) == (only is not None):
                     harm(connection)
 
+        _files_of.cache_clear()
         fault(self._connections)
         if new:
             self._faults.append(fault)
@@ -245,10 +259,11 @@ class Proxy(Closing):
     @_on_loop
     def traffic(self):
         """Bytes read so far: (from clients, from the server)."""
-        return (
-            sum(each.received for each in self._connections),
-            sum(each.other.received for each in self._connections),
-        )
+        return self._received["client"], self._received["server"]
+
+    @_on_loop
+    def open_connections(self):
+        return sum(each.open for each in self._connections)
 
     @_on_loop
     def close(self):
