@@ -283,9 +283,13 @@ int redis_poll_explain(struct redis_topology *topology, const struct redis_poll 
     list_each(item, &topology->nodes)
         if (has_views(node_of(item)) && !redis_conn_ready(node_of(item)->conn))
             absent = *redis_conn_trouble(node_of(item)->conn);
+    if (tally.voters == 0) /* A Cluster's size is known only from its answers. */
+        return error_set(why, DLOCK_UNAVAILABLE,
+                         "no Cluster primary answers, and locks need a majority%s%s",
+                         absent.code ? ": " : "", absent.message);
     return error_set(why, DLOCK_UNAVAILABLE,
                      "only %zu of %zu %s agree on the primary, and locks need a majority%s%s",
-                     tally.votes, later(tally.voters, 1),
+                     tally.votes, tally.voters,
                      topology->shape == REDIS_SENTINEL ? "sentinels" : "Cluster primaries",
                      absent.code ? ": " : "", absent.message);
 }
