@@ -5,6 +5,7 @@ befalls the servers at a time, so a majority is always left.
 """
 
 import contextlib
+import re
 
 from kazoo.exceptions import NoNodeError
 
@@ -106,6 +107,15 @@ class Redlock(Topology):
         proxies.hold()
         yield "all hosts"
         proxies.heal()
+
+    def records(self):
+        """Leaves out the key that an engine writes when it loses a reply, provided it expires."""
+
+        def expires(key):
+            ttls = [server.client.ttl(key) for server in self.service.servers]
+            return re.fullmatch(r"dlock:keys:[0-9a-f]{16}", key) and -1 not in ttls
+
+        return [record for record in super().records() if not expires(record)]
 
 
 class Failover(Topology):
