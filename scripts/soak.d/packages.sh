@@ -6,7 +6,7 @@ source scripts/go.sh
 source scripts/java.sh
 
 (($#)) || bash scripts/package.sh
-need_packages debootstrap
+need_packages debootstrap e2fsprogs git qemu-system-x86
 need_servers
 need_python
 need_go

@@ -1,10 +1,12 @@
-"""The README's few lines in each language, as whole programs that print a token."""
+"""The README's install commands, and its lines in each language as programs that print a token."""
 
 import re
 
 from harness import ROOT
 
 README = (ROOT / "README.md").read_text()
+_INSTALL = README.split("\n## Install\n")[1].split("\n## ")[0].replace("sudo ", "")
+FROM_DEBS, FROM_SOURCE = re.findall(r"```sh\n(.*?)```", _INSTALL, re.DOTALL)
 TOKEN = re.compile(r"\b\d{15,}\b")
 
 _FRAMES = {

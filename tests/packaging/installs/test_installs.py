@@ -4,87 +4,21 @@ import os
 import re
 import shutil
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from docs.readme import README, TOKEN, install_command, write_program
+from docs.readme import FROM_DEBS, FROM_SOURCE, TOKEN, install_command, write_program
 from harness import ROOT, Process, Redis, consistently, eventually
 
 from ..support import run
+from .tree import DIST
 
-DIST = ROOT / "build/dist"
-INSTALL = README.split("\n## Install\n")[1].split("\n## ")[0]
-FROM_DEBS, FROM_SOURCE = re.findall(r"```sh\n(.*?)```", INSTALL.replace("sudo ", ""), re.DOTALL)
 RUN_C = f"{install_command('C', 'either install above')}; ./a.out"
 
 
 def unpack_source(folder):
     folder.mkdir(exist_ok=True)
     run("tar", "-xf", *DIST.glob("*.tar.gz"), "-C", folder, "--strip-components=1")
-
-
-class Tree:
-    """A minimal Debian 12. Its systemctl only records what it is asked."""
-
-    def __init__(self, path):
-        self.path = path
-        shutil.copytree(DIST, path / "dist")
-        for language in ("c", "python"):
-            write_program(language, path)
-        (path / "run/systemd/system").mkdir(parents=True)
-        (path / "etc/hosts").write_text("127.0.0.1 localhost\n")
-        recorder = path / "usr/sbin/systemctl"  # Found before the real one.
-        recorder.write_text('#!/bin/sh\necho "$*" >>/systemctl.log\n')
-        recorder.chmod(0o755)
-        self.run("apt-get update; useradd alice; useradd stranger")
-
-    def command(self, script, user="root"):
-        enter = ["unshare", f"--mount-proc={self.path}/proc", "chroot", self.path]
-        become = ["setpriv", "--reuid", user, "--regid", user, "--init-groups", "--reset-env"]
-        env = "export DEBIAN_FRONTEND=noninteractive USER=alice"
-        return [*enter, *become, "bash", "-ec", f"{env}\n{script}"]
-
-    def run(self, script, user="root"):
-        return run(*self.command(script, user))
-
-    def take_systemctl_calls(self):
-        calls = self.run("cat /systemctl.log; : >/systemctl.log").splitlines()
-        verbs = r"\b(enable|disable|start|stop|restart|try-restart)\b(?!-).*dlock"
-        return [found[1] for call in calls if (found := re.search(verbs, call))]
-
-    def start_unit(self):
-        """Does what the unit asks of systemd, less its sandbox."""
-        script = """
-            set -a; . /etc/dlock/agent.env; install -d -o dlock -g dlock /run/dlock; umask 077
-            exec setpriv --reuid dlock --regid dlock --init-groups --no-new-privs \
-                $(sed -n 's/^ExecStart=//p' /lib/systemd/system/dlock.service \
-                    /usr/local/lib/systemd/system/dlock.service 2>/dev/null | head -1)
-        """
-        agent = Process(self.command(script))
-        agent.wait_until(lambda: "listening" in agent.log(), "the agent listened")
-        return agent
-
-
-@pytest.fixture(scope="session")
-def workplace():
-    with tempfile.TemporaryDirectory(prefix="dlock-installs-", dir="/var/tmp") as folder:
-        yield Path(folder)
-
-
-@pytest.fixture(scope="session")
-def clean_tree(workplace):
-    run("debootstrap", "--variant=minbase", "bookworm", workplace / "clean")
-    (workplace / "clean/etc/dpkg/dpkg.cfg.d/quick").write_text("force-unsafe-io\n")
-    return workplace / "clean"
-
-
-@pytest.fixture
-def tree(clean_tree, request):
-    path = clean_tree.with_name(request.node.name)
-    run("cp", "-a", clean_tree, path)
-    return Tree(path)
 
 
 @pytest.fixture
@@ -118,14 +52,7 @@ def test_debs_install_upgrade_under_a_hold_and_purge(tree, redis, own):
 
     holder = own(Process(tree.command("dlock run b -c 'echo $DLOCK_TOKEN; sleep 999'", "alice")))
     token = eventually(lambda: TOKEN.search(holder.log()))[0]
-    tree.run(r"""
-        mkdir /next; cd /dist
-        for deb in *.deb; do
-            dpkg-deb --raw-extract $deb /next/$deb.d
-            sed -Ei 's/^Version: .*/&+1/; s/(libdlock1 \(= [^)]*)/\1+1/' /next/$deb.d/DEBIAN/control
-            dpkg-deb --build /next/$deb.d /next/$deb
-        done
-    """)
+    tree.make_next_debs()
     assert "unmet dependencies" in tree.run("apt-get install -y /next/dlock_*.deb 2>&1 || :")
     tree.run("apt-get install -y /next/*.deb")
     assert tree.take_systemctl_calls() == ["try-restart"]
@@ -134,11 +61,12 @@ def test_debs_install_upgrade_under_a_hold_and_purge(tree, redis, own):
     consistently(lambda: holder.running, 10)
     assert token in tree.run("dlock status", "alice")
 
+    assert "/usr/bin/dlock" in tree.our_files("/usr")
     tree.run("apt-get remove -y dlock")
     assert tree.take_systemctl_calls() == ["stop"]
     agent.terminate()
     tree.run("apt-get purge -y dlock libdlock1 libdlock-dev python3-dlock")
-    assert tree.run("find /etc /run /usr /var/lib -iname '*dlock*' ! -iname '*deadlock*'") == ""
+    assert tree.our_files("/etc /run /usr /var/lib") == []
 
 
 def test_rpms_install_and_erase(tree, redis, own):
@@ -156,7 +84,7 @@ def test_rpms_install_and_erase(tree, redis, own):
     agent.terminate()
     tree.run("rpm --erase dlock libdlock1 libdlock-devel python3-dlock")
     assert tree.take_systemctl_calls() == ["try-restart", "disable"]
-    assert tree.run("find /usr -iname '*dlock*' ! -iname '*deadlock*'") == ""
+    assert tree.our_files("/usr") == []
 
 
 def test_source_installs_and_makes_the_images_files(tree, redis, own):
