@@ -117,6 +117,7 @@ def test_a_frozen_agent_revives_nothing_when_it_wakes(fleet, name):
     assert waiter.result().token > successor.token
 
 
+@needs("fair")
 def test_a_client_that_met_a_frozen_agent_gets_a_hold_that_lasts(fleet, name):
     fleet.lease = LEASE
     here, there = fleet.hosts(2)

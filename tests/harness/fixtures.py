@@ -109,7 +109,10 @@ def backend(request, shared, own):
     service = VARIANTS[request.param].service
     if private := request.node.get_closest_marker("own_servers"):
         return own(Backend(request.param, own(SERVICES[service](*private.args))))
-    return own(Backend(request.param, shared(service) if service else None))
+    name = request.param
+    if name == "zk" and request.config.getoption("ensemble"):
+        name = "zk-ensemble"
+    return own(Backend(name, shared(service) if service else None))
 
 
 @pytest.fixture

@@ -99,6 +99,10 @@ class Ensemble(_Service, ServerSet):
             if server.running:
                 server.wait_until_serving()
 
+    @property
+    def address(self):
+        return ",".join(server.address for server in self.servers)
+
     def leader(self):
         def find():
             return next((s for s in self.servers if s.running and s.mode() == "leader"), None)
