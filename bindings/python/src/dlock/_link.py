@@ -141,6 +141,8 @@ class Link:
             if self.leader is None and self.sock is not None and self.fault is None:
                 self.leader = call
                 return _LEAD
+        elif len(self.woken) == 1 and not call.repeatable:
+            self.flush()  # Somebody may be waiting for a release, and one thread adds little to it.
         return self._park(call)
 
     def _park(self, call: Call) -> threading.Lock:
