@@ -15,7 +15,7 @@
 #include <utlist.h>
 
 /* Most clients never fill the small buffer. The large one bounds a client's turn at the service. */
-enum { SMALL_INPUT = 1024, LARGE_INPUT = 16 * 1024 };
+enum { SMALL_INPUT = 1024, LARGE_INPUT = 4 * 1024 };
 
 /* A refused client gets time to write its first requests, or it would see a broken pipe in place of
  * the refusal. Few at once, since they use the back ends' spare descriptors. */

@@ -23,6 +23,10 @@ void io_close(struct io *io);
 void io_enter(struct io *io);
 void io_leave(struct io *io);
 
+/* As io_enter, but it does not overtake the loop's thread or another that enters this way. That
+ * costs more switches of thread, and is for work that may come in a flood. */
+void io_enter_in_order(struct io *io);
+
 /* Valid until io_close. */
 struct world *io_world(struct io *io);
 

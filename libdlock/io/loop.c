@@ -29,6 +29,7 @@ struct sleeper {
 struct io {
     struct world world;
     pthread_mutex_t turn;
+    pthread_mutex_t next_turn;
     uv_loop_t loop;
     uv_async_t alarm;
     unsigned forks;
@@ -100,9 +101,24 @@ static void end_turn(struct io *io)
     }
 }
 
+/* A mutex lets a busy thread take it again and again before a sleeping one has woken. Whoever holds
+ * `next_turn` cannot be overtaken, so a flood delays others by only a turn or two. */
+static void await_turn(struct io *io)
+{
+    pthread_mutex_lock(&io->next_turn);
+    pthread_mutex_lock(&io->turn);
+    pthread_mutex_unlock(&io->next_turn);
+}
+
 void io_enter(struct io *io)
 {
     pthread_mutex_lock(&io->turn);
+    begin_turn(io);
+}
+
+void io_enter_in_order(struct io *io)
+{
+    await_turn(io);
     begin_turn(io);
 }
 
@@ -121,7 +137,7 @@ static void drive(struct io *io, int fd, uint64_t until, uint64_t *wakes)
     *wakes = now + pause;
     pthread_mutex_unlock(&io->turn);
     (void)ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &timeout, NULL);
-    pthread_mutex_lock(&io->turn);
+    await_turn(io);
     *wakes = 0;
     begin_turn(io);
 }
@@ -229,6 +245,7 @@ static void close_loop(struct io *io)
     if (io->standby >= 0)
         close(io->standby);
     pthread_mutex_destroy(&io->turn);
+    pthread_mutex_destroy(&io->next_turn);
     free(io);
 }
 
@@ -248,6 +265,7 @@ int io_open(struct io **opened, dlock_error *error)
         return loop_failure(error, failure);
     }
     pthread_mutex_init(&io->turn, NULL);
+    pthread_mutex_init(&io->next_turn, NULL);
     agenda_init(&io->world.agenda, clock_us(CLOCK_BOOTTIME));
     list_init(&io->unpinned);
     io->world.random = fill_random;

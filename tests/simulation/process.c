@@ -60,6 +60,11 @@ void io_enter(struct io *io)
     agenda_advance(&io->world.agenda, process_clock(io));
 }
 
+void io_enter_in_order(struct io *io)
+{
+    io_enter(io);
+}
+
 void io_leave(struct io *io)
 {
     agenda_settle(&io->world.agenda);
