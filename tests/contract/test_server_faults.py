@@ -51,7 +51,7 @@ INTERRUPTIONS = {
 }
 
 
-@pytest.mark.backends("plain", "redlock")
+@pytest.mark.backends("redis", "plain", "redlock")
 @pytest.mark.own_servers("busy-reply-threshold 10", *SLOW_TO_LOAD)
 def test_interruptions_cost_only_a_delay(fleet, name):
     fleet.lease = 6

@@ -10,8 +10,9 @@ import signal
 import sqlite3
 import sys
 
-import dlock
 import redis
+
+import dlock
 from docs.pages import examples_in
 from harness import ROOT
 

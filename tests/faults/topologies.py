@@ -7,9 +7,9 @@ befalls the servers at a time, so a majority is always left.
 import contextlib
 import re
 
+import redis
 from kazoo.exceptions import NoNodeError
 
-import redis
 from harness import Cluster, Ensemble, Proxy, Redis, RedlockSet, SentinelSet, ZooKeeper, eventually
 from harness.process import HOST, Closing, free_port
 from harness.proxy import Proxies

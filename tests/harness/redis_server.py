@@ -3,10 +3,9 @@
 import os
 import shutil
 
+import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-
-import redis
 
 from .process import HOST, Closing, Process, free_port, scratch_folder
 from .proxy import Proxy

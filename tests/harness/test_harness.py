@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-
 import redis
+
 from harness import (
     ROOT,
     CertificateAuthority,

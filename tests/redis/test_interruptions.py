@@ -5,9 +5,9 @@ import threading
 import time
 
 import pytest
+import redis
 
 import dlock
-import redis
 from contract.checks import Referee
 from contract.fleet import background
 from harness import PATIENCE, Cluster, Proxy, Redis, consistently, eventually
@@ -38,61 +38,6 @@ def load(hosts, names=3):
         stop.set()
     for caller in callers:
         caller.result()
-
-
-def flush_scripts(server):
-    server.client.script_flush()
-
-
-def kill_clients(server):
-    for kind in ("normal", "pubsub"):
-        server.client.client_kill_filter(_type=kind)
-
-
-def run_a_long_script(server):
-    spin = "local t = redis.call('TIME') while redis.call('TIME')[1] - t[1] < 1 do end"
-    server.client.eval(spin, 0)
-
-
-def reload_slowly(server):
-    server.client.execute_command("DEBUG", "RELOAD")
-
-
-def refuse_writes(server):
-    server.client.config_set("min-replicas-to-write", 1)
-    time.sleep(0.3)
-    server.client.config_set("min-replicas-to-write", 0)
-
-
-@pytest.mark.parametrize(
-    ("interrupt", "error"),
-    [
-        (flush_scripts, "NOSCRIPT"),
-        (kill_clients, None),
-        (run_a_long_script, "BUSY"),
-        (reload_slowly, "LOADING"),
-        (refuse_writes, "NOREPLICAS"),
-    ],
-)
-def test_an_interruption_costs_no_lock(interrupt, error, own, start_host):
-    server = own(
-        Redis(
-            "busy-reply-threshold 10",
-            "key-load-delay 1000",
-            "loading-process-events-interval-bytes 1024",
-        )
-    )
-    server.client.mset({f"padding{n}": str(n) * 20 for n in range(300)})
-    hosts = [start_host(server.url(lease=6), ready=False) for _ in range(2)]
-    hold = hosts[0].acquire("steady")
-    with load(hosts) as progress:
-        for _ in range(5):
-            progress()
-            interrupt(server)
-        progress()
-    assert not error or f"errorstat_{error}" in server.client.info("errorstats")
-    assert hold.valid and hosts[1].is_taken("steady")
-    eventually(lambda: [lock.name for lock in hosts[0].client.locks()] == ["steady"], "no orphan")
 
 
 def test_a_primary_that_is_a_replica_for_a_moment_costs_no_lock(own, start_host):

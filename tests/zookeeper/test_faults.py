@@ -164,6 +164,9 @@ def test_a_create_and_a_delete_whose_replies_are_lost_take_effect_once(
     assert len(children(admin, node)) == width
     assert set(children(admin, node)) <= set(created)
 
+    # The holder's record is rewritten 100 ms after the grant, and a delete would wait for that.
+    consistently(lambda: hold.valid, 0.3)
+    host.client.inspect(name)
     link.drop_replies()
     releasing = in_background(hold.release)
     eventually(lambda: not children(admin, node), "the delete")

@@ -2,11 +2,11 @@
 
 import functools
 
+import redis
 import redis.asyncio
 from kazoo.client import KazooClient
 
 import dlock
-import redis
 
 LEASE = 10
 
