@@ -263,7 +263,8 @@ func (c *Client) abandon(why string) {
 func (c *Client) unavailable() *Error {
 	if c.link != nil {
 		return newError(ErrUnavailable,
-			"the agent at %q did not answer in time: see whether it is stopped or overloaded", c.path)
+			"the agent at %q did not answer in time: see whether it or its server is stopped or overloaded",
+			c.path)
 	}
 	return newError(ErrUnavailable, "cannot reach the agent at %q (%s): start it with "+
 		"`dlock agent --backend URL`, or set DLOCK_URL to its address", c.path, c.trouble)

@@ -96,6 +96,7 @@ func (c *Client) flushAndUnlock() {
 	l.takeBatch()
 	c.mu.Unlock()
 
+	l.written = 0 // writeOnce does not run on a link that has just been dropped.
 	err := l.raw.Write(l.writeOnce)
 	if err == nil && l.writeErr != syscall.EAGAIN && l.writeErr != syscall.EINTR {
 		err = l.writeErr

@@ -292,3 +292,20 @@ func TestReleasedHoldsLeaveNoMemoryBehind(t *testing.T) {
 		t.Fatalf("%d bytes are kept for each hold", each)
 	}
 }
+
+func TestClosingDuringAWriteEndsTheCall(t *testing.T) {
+	agent, _ := start(t)
+	for range 500 {
+		client := agent.Client(t)
+		asking := inBackground(func() error {
+			for {
+				if err := client.Ping(background); err != nil {
+					return err
+				}
+			}
+		})
+		is(t, client.Ping(background), nil)
+		client.Close()
+		is(t, receive(t, asking), dlock.ErrClosed)
+	}
+}
