@@ -397,5 +397,6 @@ class Machine:
     def _give_up(self, call: Call, now: int) -> None:
         if self._knows(call) and call.repeatable and not call.done:
             self._send(call.id, _CANCEL, now)
-        what = "does not answer" if self._greeted_on == self._connection != 0 else self.trouble
+        greeted = self._greeted_on == self._connection != 0
+        what = "or its server does not answer" if greeted else self.trouble
         self._finish(call, self._unavailable(call, what or "does not answer"))

@@ -181,7 +181,7 @@ final class Session {
     void giveUp(long id) {
         Call<?> call = calls.get(id);
         if (call != null) {
-            String cause = connection == null ? trouble : "it is frozen or overloaded";
+            String cause = connection == null ? trouble : "it or its server is frozen or slow";
             abandon(call, new Failure(Code.UNAVAILABLE,
                     "no answer from the agent at " + url() + " (" + cause + "): " + call.advice()));
         }
