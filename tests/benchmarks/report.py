@@ -126,17 +126,27 @@ def place(result):
     return [result["row"], result["backend"], result["language"]]
 
 
+def measure_name(target):
+    subject = target["subject"]
+    return METRICS[target["metric"]] + ("" if subject == "dlock" else f" ({subject})")
+
+
+def bound_text(target):
+    form = target["form"]
+    unit = "×" if form in ("gain", "cost") else ""
+    return f"{'≥' if form in ('gain', 'least') else '≤'} {target['bound']:g}{unit}"
+
+
 def verdict_cells(verdict):
     scores, target = verdict.result["scores"], verdict.target
-    metric, subject, form = target["metric"], target["subject"], target["form"]
-    unit = "×" if form in ("gain", "cost") else ""
+    metric, subject = target["metric"], target["subject"]
     return [
         *place(verdict.result),
-        METRICS[metric] + ("" if subject == "dlock" else f" ({subject})"),
+        measure_name(target),
         with_spread(scores[subject], metric),
         f"{verdict.peer} {with_spread(scores[verdict.peer], metric)}" if verdict.peer else "",
         f"{number(verdict.value)}×" if verdict.peer else "",
-        f"{'≥' if form in ('gain', 'least') else '≤'} {target['bound']:g}{unit}",
+        bound_text(target),
         verdict.outcome if verdict.outcome in ("met", "no peer") else f"**{verdict.outcome}**",
     ]
 
@@ -144,6 +154,28 @@ def verdict_cells(verdict):
 def summary(results):
     header = ["row", "back end", "language", "measure", "dlock", "fastest peer", "ratio", "target"]
     return table([*header, ""], map(verdict_cells, verdicts(results)))
+
+
+def overview_cell(verdict):
+    own = with_spread(verdict.result["scores"][verdict.target["subject"]], verdict.target["metric"])
+    if verdict.value is None:
+        return f"{verdict.outcome} ({own})" if own else verdict.outcome
+    figure = f"{number(verdict.value)}×" if verdict.peer else number(verdict.value)
+    if verdict.outcome == "missed":
+        figure = f"**{figure}**"
+    return f"{figure} ({own})" if verdict.peer else figure
+
+
+def overview(results):
+    """A line for each target, and a column for each language."""
+    lines, languages = {}, {}
+    for verdict in verdicts(results):
+        row, backend, language = place(verdict.result)
+        line = row, backend, measure_name(verdict.target), bound_text(verdict.target)
+        lines.setdefault(line, {})[language] = overview_cell(verdict)
+        languages[language] = None
+    rows = [[*line, *(cells.get(name, "") for name in languages)] for line, cells in lines.items()]
+    return table(["row", "back end", "measure", "target", *languages], rows)
 
 
 def failures(results):
@@ -168,6 +200,7 @@ def markdown(results):
     header = ["row", "back end", "language", "library", "runs", *map(METRICS.get, DETAILS)]
     conditions = dict.fromkeys(result["conditions"] for result in results)
     sections = {
+        "Overview": "In brackets is dlock's own figure. Bold misses.\n\n" + overview(results),
         "Targets": summary(results),
         "Details": "CPU is for one cycle.\n\n" + table(header, details),
         "Failed runs": "".join(f"- {failure}\n" for failure in failures(results)),
