@@ -7,6 +7,6 @@ needs() {
 }
 
 run() {
-    DLOCK_TEST_BUILD=build/asan run_pytest 6 tests/contract \
+    DLOCK_TEST_BUILD=build/asan run_pytest 6 tests/contract -m 'not heavy' \
         --backends redis,zk,redlock,table+redisson "$@"
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The contract suite on the main back ends, with the agent under TSan.
+# The contract suite under TSan, on the one back end that has threads of its own.
 needs() {
     need_servers
     need_python
@@ -7,5 +7,5 @@ needs() {
 }
 
 run() {
-    DLOCK_TEST_BUILD=build/tsan run_pytest 6 tests/contract --backends redis,zk "$@"
+    DLOCK_TEST_BUILD=build/tsan run_pytest 6 tests/contract -m 'not heavy' --backends zk "$@"
 }

@@ -14,6 +14,6 @@ run() {
     fi
     for name in redis valkey; do
         DLOCK_TEST_REDIS=$ROOT/build/servers/$name/bin/$name-server \
-            run_pytest 8 tests/contract --backends redis,sentinel,cluster "$@"
+            run_pytest 8 tests/contract -m 'not heavy' --backends sentinel,cluster "$@"
     done
 }

@@ -9,6 +9,7 @@ run() {
     local status=0
     sources '\.[ch]$' "$@" | xargs -r clang-format --dry-run --Werror || status=1
     sources '\.c$' "$@" | xargs -r -n 1 -P "$(nproc)" clang-tidy --quiet -p build \
+        "--extra-arg=-I$ROOT/libdlock/include" \
         --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument 2>&1 |
         sed '/ generated\.$/d' || status=1
     return "$status"

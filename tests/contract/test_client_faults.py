@@ -55,6 +55,7 @@ async def give_up_around_the_grant(holder, quitter, name, rounds):
 
 
 @each_mechanism
+@pytest.mark.heavy
 async def test_giving_up_at_the_instant_of_the_grant_leaks_nothing(fleet, name, pytestconfig):
     here, there = fleet.hosts(2)
     names = [f"{name}{n}" for n in range(20)]

@@ -50,6 +50,7 @@ def test_a_lock_excludes_until_released_and_then_wakes_a_waiter(fleet, name):
 
 
 @everywhere
+@pytest.mark.heavy
 def test_processes_on_two_hosts_lose_no_update(fleet, name):
     hosts = fleet.hosts(2)
     processes, times = (8, 500) if fleet.backend.name in ("redis", "zk") else (4, 100)

@@ -199,6 +199,7 @@ def test_min_hold_outlives_the_holder_and_its_host(fleet, name):
 
 
 @needs("min_hold")
+@pytest.mark.heavy
 def test_a_job_started_on_twenty_hosts_runs_once_even_if_it_fails(fleet, name):
     hosts = fleet.hosts(20)
     command = (

@@ -44,6 +44,7 @@ async def use_once(client, names):
 @pytest.mark.backends("redis", "zk", "cluster", "plain", "redlock", "table+redisson", "curator")
 @needs("hosts")
 @pytest.mark.timeout(180 + NAMES // 200)
+@pytest.mark.heavy
 async def test_names_leave_nothing_behind_even_after_a_crash(fleet, name):
     if fleet.backend.name == "kazoo":
         pytest.skip("kazoo needs each name's node to stay")

@@ -8,7 +8,10 @@ import pytest
 
 from harness.backends import MAIN_VARIANTS, VARIANTS
 
-everywhere = pytest.mark.backends(*VARIANTS)
+# All but those that only combine a layout and a topology that are each covered.
+everywhere = pytest.mark.backends(
+    *(name for name in VARIANTS if name not in ("plain-cluster", "redisson-sentinel"))
+)
 
 # One variant for each separate implementation of holding a lock.
 each_mechanism = pytest.mark.backends(*MAIN_VARIANTS, "plain", "redlock", "table+redisson")

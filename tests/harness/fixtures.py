@@ -38,6 +38,11 @@ def pytest_configure(config):
     config.addinivalue_line(
         "markers", "own_servers(*config): `backend` gets new servers, which the test may harm"
     )
+    config.addinivalue_line("markers", "heavy: left out when the suite is repeated on other builds")
+    # Linux shares the processors equally among sessions, and each server has its own. In one
+    # session, all workers together would get one server's share, and their proxies would stall.
+    if hasattr(config, "workerinput"):
+        os.setsid()
     # A developer's own agent must never be reached by a test.
     for name in [name for name in os.environ if name.startswith("DLOCK_")]:
         if not name.startswith("DLOCK_TEST_"):
