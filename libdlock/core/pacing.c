@@ -6,6 +6,9 @@
  * answer for this long stops counting them, so that they cannot hold up the caller's other work. */
 #define STALL (50 * MILLISECOND)
 
+/* If the next ones get no answer either, the server is slow, and more would lengthen its queue. */
+#define REPEATED_STALL SECOND
+
 struct window {
     struct map_node node;
     uintptr_t caller; /* Only a key: the caller may be gone. */
@@ -13,6 +16,7 @@ struct window {
     size_t slots;   /* In flight or in the backlog. */
     size_t counted; /* In flight since the last stall. */
     uint16_t stalls;
+    bool stalled; /* And nothing that was sent since has been answered. */
     struct list backlog;
     struct timer timer;
 };
@@ -39,16 +43,18 @@ static void send_backlog(struct window *window)
         send_now(slot);
     }
     struct agenda *agenda = route_agenda(window->route);
+    uint64_t patience = window->stalled ? REPEATED_STALL : STALL;
     if (list_empty(&window->backlog))
         timer_stop(agenda, &window->timer);
     else if (!timer_running(&window->timer))
-        timer_start(agenda, &window->timer, agenda->now + STALL, on_stall);
+        timer_start(agenda, &window->timer, agenda->now + patience, on_stall);
 }
 
 static void on_stall(struct timer *timer)
 {
     struct window *window = container_of(timer, struct window, timer);
     window->stalls++;
+    window->stalled = true;
     window->counted = 0;
     send_backlog(window);
 }
@@ -95,8 +101,11 @@ void pacing_finish(struct slot *slot)
     if (slot->backlogged) {
         list_remove(&slot->pending);
         slot->backlogged = false;
-    } else if (slot->stalls == window->stalls && window->counted > 0) {
-        window->counted--;
+    } else {
+        if (slot->stalls == window->stalls && window->counted > 0) {
+            window->counted--;
+            window->stalled = false;
+        }
         timer_stop(route_agenda(route), &window->timer);
     }
     if (--window->slots == 0) {

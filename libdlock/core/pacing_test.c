@@ -40,12 +40,24 @@ static void requests_that_get_no_answer_do_not_hold_up_a_release(void **state)
     assert_true(rig.asked[0].released);
 }
 
+static void a_slow_server_is_not_sent_more_and_more(void **state)
+{
+    for (uint64_t id = 1; id <= 2 * PACING_WINDOW + EXCESS; id++)
+        rig_acquire(0, id, (struct order){.shared = true});
+    for (size_t i = 0; i < 30; i++) {
+        rig_pass(100 * MILLISECOND);
+        entry_queued(rig.asked[i].entry);
+    }
+    assert_int_equal(rig.asked_count, 2 * PACING_WINDOW);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(another_client_goes_ahead_of_a_flood),
         rig_test(each_answer_lets_one_more_go_and_cancelled_ones_never_do),
         rig_test(requests_that_get_no_answer_do_not_hold_up_a_release),
+        rig_test(a_slow_server_is_not_sent_more_and_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
