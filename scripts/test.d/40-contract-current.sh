@@ -12,8 +12,10 @@ run() {
         echo "NOT RUN: install micromamba to test on current Redis and Valkey"
         return
     fi
+    # `./dev soak backends current` runs every combination.
+    local -A topology=([redis]=cluster [valkey]=sentinel)
     for name in redis valkey; do
         DLOCK_TEST_REDIS=$ROOT/build/servers/$name/bin/$name-server \
-            run_pytest 8 tests/contract -m 'not heavy' --backends sentinel,cluster "$@"
+            run_pytest 8 tests/contract -m 'not heavy' --backends "${topology[$name]}" "$@"
     done
 }

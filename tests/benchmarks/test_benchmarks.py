@@ -80,7 +80,7 @@ def test_ratios_are_to_the_fastest_peers_median():
 
 
 def test_a_short_run_in_every_language_writes_its_results(tmp_path):
-    quick = ["--runs", "1", "--seconds", "0.4", "--warm", "0", "--limit", "60", "--no-build"]
+    quick = ["--runs", "1", "--seconds", "0.4", "--warm", "0", "--limit", "30", "--no-build"]
     command = [sys.executable, "-m", "benchmarks", "hot", "-b", "redis", *quick, "--out", tmp_path]
     subprocess.run(command, cwd=ROOT / "tests", check=True)
     results = json.loads((tmp_path / "results.json").read_text())["results"].values()
