@@ -13,7 +13,7 @@ ENGINE_INSIDES = r"core/(engine|hold\w*|inquiry|queue|session|slot|stake|ticket|
 FORBIDDEN = {
     "libdlock/core": rf"(?!(core/\w+\.h|{HEADERS}|{PURE_C})$).*",
     "libdlock/io": rf"(api|backends)/.*|{ENGINE_INSIDES}",
-    "libdlock/backends": rf"api/.*|{ENGINE_INSIDES}|io/(?!io\.h).*|uv\.h|openssl/ssl\.h|nng/.*",
+    "libdlock/backends": rf"api/.*|{ENGINE_INSIDES}|io/(?!io\.h).*|uv\.h|openssl/.*|nng/.*",
     "libdlock/api": r"io/(?!io\.h).*|backends/\w+/.*|uv\.h|nng/.*",
     "agent": r"(core|io|api|backends|hiredis|zookeeper)/.*",
 }

@@ -1,7 +1,5 @@
 #include "backends/redis/command.h"
 
-#include <openssl/sha.h>
-#include <stdio.h>
 #include <string.h>
 
 size_t redis_decimal(char out[DECIMAL_SIZE_MAX], uint64_t number)
@@ -67,13 +65,4 @@ unsigned redis_slot(struct span key)
             crc = (uint16_t)(crc & 0x8000 ? crc << 1 ^ 0x1021 : crc << 1);
     }
     return crc % REDIS_SLOTS;
-}
-
-void redis_script_init(struct redis_script *script, const char *source)
-{
-    unsigned char digest[SHA_DIGEST_LENGTH] = {0};
-    SHA1((const unsigned char *)source, strlen(source), digest);
-    script->source = source;
-    for (size_t i = 0; i < sizeof digest; i++)
-        (void)snprintf(script->sha1 + 2 * i, 3, "%02x", digest[i]);
 }

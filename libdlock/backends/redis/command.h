@@ -28,12 +28,9 @@ size_t redis_decimal(char out[DECIMAL_SIZE_MAX], uint64_t number);
 /* The key's Cluster slot, by its hash tag if it has one. */
 unsigned redis_slot(struct span key);
 
+/* The build makes these: see dlock_embed_lua. */
 struct redis_script {
-    const char *source;
-    char sha1[41];
+    const char *source, *sha1;
 };
-
-/* Borrows `source`. */
-void redis_script_init(struct redis_script *script, const char *source);
 
 #endif

@@ -205,8 +205,8 @@ int redis_keys_open(struct backend **backend, struct io *io, const struct addres
     keys->majority = count / 2 + 1;
     world_random_id(io_world(io), keys->id, sizeof keys->id);
     keys_name_channels(keys);
-    redis_script_init(&keys->operate, keys_operate_lua);
-    redis_script_init(&keys->look, keys_look_lua);
+    keys->operate = keys_operate_lua;
+    keys->look = keys_look_lua;
     lease_init(&keys->lease, &keys->backend);
     list_init(&keys->renewed);
     list_init(&keys->unrenewed);

@@ -290,7 +290,7 @@ int redis_table_open(struct backend **backend, struct io *io, const struct addre
     list_init(&owner->unplaced);
     list_init(&owner->questions);
     shortage_init(&owner->shortage, &owner->backend);
-    redis_script_init(&owner->script, table_script);
+    owner->script = table_script;
     owner->topology = redis_topology_open(&owner->site, on_topology_changed, owner);
     if (!owner->topology) {
         free(owner);
