@@ -62,7 +62,7 @@ int client_enter(dlock_client *client, dlock_error *error)
     if (io_inherited(client->io))
         return error_set(error, DLOCK_CLOSED,
                          "the client belongs to the parent process: open another after fork");
-    io_enter(client->io);
+    io_barge(client->io);
     client->references++;
     return DLOCK_OK;
 }
@@ -86,7 +86,7 @@ static int start_channel(dlock_client *client, const char *url, const dlock_clie
         .log = options->log,
         .log_context = options->log_context,
     };
-    io_enter(client->io);
+    io_barge(client->io);
     int code = direct ? service_new(&client->service, client->io, &engine, error) : DLOCK_OK;
     channel_init(&client->channel, client->io, direct ? NULL : client->address->path,
                  client->service);

@@ -58,7 +58,7 @@ static void run_callback(struct job *job)
         }
         io_leave(io);
         function(context, hold, &outcome);
-        io_enter(io);
+        io_barge(io);
     }
     if (for_loss) {
         hold->in_loss_callback = false;

@@ -38,7 +38,7 @@ static void *work(void *argument)
 {
     struct lane *lane = argument;
     dlock_client *client = lane->client;
-    io_enter(client->io);
+    io_barge(client->io);
     while (!lane->closing || !list_empty(&lane->jobs)) {
         struct list *node = list_pop(&lane->jobs);
         if (!node) {
@@ -90,6 +90,6 @@ void lane_close(struct lane *lane)
         else
             pthread_join(worker->thread, NULL);
         free(worker);
-        io_enter(io);
+        io_barge(io);
     }
 }

@@ -80,7 +80,7 @@ int dlock_service_open(dlock_service **service, const dlock_service_options *opt
     int code = io_open(&io, error);
     if (code)
         return code;
-    io_enter_in_order(io);
+    io_enter(io);
     code = service_new(service, io, options, error);
     io_leave(io);
     if (code)
@@ -91,7 +91,7 @@ int dlock_service_open(dlock_service **service, const dlock_service_options *opt
 bool dlock_service_close(dlock_service *service)
 {
     struct io *io = service->io;
-    io_enter_in_order(io);
+    io_enter(io);
     service_stop(service);
     bool left_holds = service_free(service);
     io_leave(io);
@@ -103,7 +103,7 @@ bool dlock_service_stats(dlock_service *service, size_t index, dlock_stats *stat
 {
     if (index >= service->engine.route_count)
         return false;
-    io_enter_in_order(service->io);
+    io_enter(service->io);
     route_stats(service->engine.routes[index], stats);
     io_leave(service->io);
     return true;
@@ -112,7 +112,7 @@ bool dlock_service_stats(dlock_service *service, size_t index, dlock_stats *stat
 int dlock_session_open(dlock_session **session, dlock_service *service, const dlock_peer *peer,
                        dlock_send_fn send, void *context, dlock_error *error)
 {
-    io_enter_in_order(service->io);
+    io_enter(service->io);
     int code = served_open(session, service, peer, send, context, error);
     io_leave(service->io);
     return code;
@@ -122,7 +122,7 @@ int dlock_session_receive(dlock_session *session, const void *bytes, size_t size
                           dlock_error *error)
 {
     struct io *io = session->service->io;
-    io_enter_in_order(io);
+    io_enter(io);
     int code = served_receive(session, bytes, size, error);
     io_leave(io);
     return code;
@@ -131,7 +131,7 @@ int dlock_session_receive(dlock_session *session, const void *bytes, size_t size
 void dlock_session_close(dlock_session *session, enum dlock_session_end end)
 {
     struct io *io = session->service->io;
-    io_enter_in_order(io);
+    io_enter(io);
     served_close(session, end);
     io_leave(io);
 }

@@ -23,9 +23,9 @@ void io_close(struct io *io);
 void io_enter(struct io *io);
 void io_leave(struct io *io);
 
-/* As io_enter, but it does not overtake the loop's thread or another that enters this way. That
- * costs more switches of thread, and is for work that may come in a flood. */
-void io_enter_in_order(struct io *io);
+/* As io_enter, but it may overtake threads that wait for a turn, which saves switches of thread.
+ * Not for work that may come in a flood. */
+void io_barge(struct io *io);
 
 /* Valid until io_close. */
 struct world *io_world(struct io *io);
@@ -37,7 +37,7 @@ bool io_inherited(const struct io *io);
 /* Within a turn */
 
 /* Ends the turn, sleeps until `sleepers` are woken or the time is `until`, and begins another. It
- * may return early. Only for a turn begun by io_enter. */
+ * may return early. Only for a turn begun by io_enter or io_barge. */
 void io_sleep(struct io *io, struct list *sleepers, uint64_t until);
 void io_wake(struct io *io, struct list *sleepers);
 

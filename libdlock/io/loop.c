@@ -110,13 +110,13 @@ static void await_turn(struct io *io)
     pthread_mutex_unlock(&io->next_turn);
 }
 
-void io_enter(struct io *io)
+void io_barge(struct io *io)
 {
     pthread_mutex_lock(&io->turn);
     begin_turn(io);
 }
 
-void io_enter_in_order(struct io *io)
+void io_enter(struct io *io)
 {
     await_turn(io);
     begin_turn(io);

@@ -60,7 +60,7 @@ void io_enter(struct io *io)
     agenda_advance(&io->world.agenda, process_clock(io));
 }
 
-void io_enter_in_order(struct io *io)
+void io_barge(struct io *io)
 {
     io_enter(io);
 }

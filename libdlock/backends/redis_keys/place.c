@@ -371,9 +371,7 @@ static bool retries_release(struct key_place *place)
         return true;
     if (place->entry) {
         dlock_error unconfirmed;
-        error_set(&unconfirmed, DLOCK_UNAVAILABLE,
-                  "Redis did not confirm the release of '%.200s', so its key was left to expire",
-                  place->name);
+        error_unconfirmed(&unconfirmed, "Redis kept failing to delete its key");
         close_entry(place, &unconfirmed);
     }
     return false;

@@ -43,7 +43,7 @@ bool zk_keeper_enter(struct zk_keeper *keeper)
 {
     pthread_mutex_lock(&keeper->gate);
     if (keeper->io) {
-        io_enter_in_order(keeper->io);
+        io_enter(keeper->io);
         if (!keeper->ended)
             return true;
         io_leave(keeper->io);
@@ -191,7 +191,7 @@ static struct timespec after(uint64_t delay_us)
 
 static void wait_out_turn(struct io *io)
 {
-    io_enter_in_order(io);
+    io_enter(io);
     io_leave(io);
 }
 
