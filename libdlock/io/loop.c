@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,8 +23,13 @@
 enum { LONGEST_SLEEP_MS = 1000, RANDOM_POOL_SIZE = 4096 };
 
 struct sleeper {
-    struct list link;
-    pthread_cond_t woken;
+    struct list link; /* Until it is woken. */
+
+    /* Of a follower: one that sleeps while another drives. */
+    struct io *following;
+    struct timer limit;
+    struct list in_woken;
+    sem_t gate;
 };
 
 struct io {
@@ -39,6 +45,7 @@ struct io {
     uint64_t thread_wakes;  /* When that thread wakes by itself; 0 once it has been woken. */
     struct sleeper *driver; /* The caller that has taken over from it. */
     uint64_t driver_wakes;
+    struct list woken; /* Followers whose gates open at the end of this turn. */
     bool closing;
     size_t pins;
     struct list unpinned;
@@ -110,6 +117,17 @@ static void await_turn(struct io *io)
     pthread_mutex_unlock(&io->next_turn);
 }
 
+/* A thread that woke any sooner would only sleep again, on the mutex. */
+static void give_up_turn(struct io *io)
+{
+    struct list woken;
+    list_init(&woken);
+    list_splice(&woken, &io->woken);
+    pthread_mutex_unlock(&io->turn);
+    for (struct list *node; (node = list_pop(&woken));)
+        sem_post(&container_of(node, struct sleeper, in_woken)->gate);
+}
+
 void io_barge(struct io *io)
 {
     pthread_mutex_lock(&io->turn);
@@ -125,7 +143,7 @@ void io_enter(struct io *io)
 void io_leave(struct io *io)
 {
     end_turn(io);
-    pthread_mutex_unlock(&io->turn);
+    give_up_turn(io);
 }
 
 /* Sleeps until `fd` is readable or work is due, and does that work. */
@@ -135,7 +153,7 @@ static void drive(struct io *io, int fd, uint64_t until, uint64_t *wakes)
     uint64_t pause = earlier(time_until(until, now), LONGEST_SLEEP_MS * MILLISECOND);
     struct timespec timeout = {(time_t)(pause / SECOND), (long)(pause % SECOND * 1000)};
     *wakes = now + pause;
-    pthread_mutex_unlock(&io->turn);
+    give_up_turn(io);
     (void)ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &timeout, NULL);
     await_turn(io);
     *wakes = 0;
@@ -160,7 +178,7 @@ static void *run_loop(void *argument)
             run_events(io);
         drive(io, io->standby, io->driver ? NEVER : next_work(io), &io->thread_wakes);
     }
-    pthread_mutex_unlock(&io->turn);
+    give_up_turn(io);
     return NULL;
 }
 
@@ -185,21 +203,40 @@ static void sleep_driving(struct io *io, struct sleeper *sleeper, uint64_t until
         io->thread_wakes = NEVER;
 }
 
+static void wake(struct io *io, struct sleeper *sleeper)
+{
+    list_remove(&sleeper->link);
+    if (sleeper->following) {
+        timer_stop(&io->world.agenda, &sleeper->limit);
+        list_append(&io->woken, &sleeper->in_woken);
+    } else if (sleeper == io->driver && io->driver_wakes) {
+        io->driver_wakes = 0;
+        uv_async_send(&io->alarm);
+    }
+}
+
+static void on_sleep_limit(struct timer *timer)
+{
+    struct sleeper *sleeper = container_of(timer, struct sleeper, limit);
+    wake(sleeper->following, sleeper);
+}
+
 static void sleep_following(struct io *io, struct sleeper *sleeper, uint64_t until)
 {
-    end_turn(io);
-    if (until == NEVER) {
-        pthread_cond_wait(&sleeper->woken, &io->turn);
-    } else {
-        uint64_t at = clock_us(CLOCK_MONOTONIC) + time_until(until, io->world.agenda.now);
-        struct timespec time = {(time_t)(at / SECOND), (long)(at % SECOND * 1000)};
-        pthread_cond_clockwait(&sleeper->woken, &io->turn, CLOCK_MONOTONIC, &time);
-    }
+    sleeper->following = io;
+    sem_init(&sleeper->gate, 0, 0);
+    if (until != NEVER)
+        timer_start(&io->world.agenda, &sleeper->limit, until, on_sleep_limit);
+    io_leave(io);
+    while (sem_wait(&sleeper->gate) != 0)
+        continue;
+    sem_destroy(&sleeper->gate);
+    pthread_mutex_lock(&io->turn);
 }
 
 void io_sleep(struct io *io, struct list *sleepers, uint64_t until)
 {
-    struct sleeper sleeper = {.woken = PTHREAD_COND_INITIALIZER};
+    struct sleeper sleeper = {0};
     list_append(sleepers, &sleeper.link);
     agenda_settle(&io->world.agenda);
     if (list_linked(&sleeper.link) && io->driver)
@@ -207,21 +244,13 @@ void io_sleep(struct io *io, struct list *sleepers, uint64_t until)
     else if (list_linked(&sleeper.link))
         sleep_driving(io, &sleeper, until);
     list_remove(&sleeper.link);
-    pthread_cond_destroy(&sleeper.woken);
     begin_turn(io);
 }
 
 void io_wake(struct io *io, struct list *sleepers)
 {
-    for (struct list *node; (node = list_pop(sleepers));) {
-        struct sleeper *sleeper = container_of(node, struct sleeper, link);
-        if (sleeper != io->driver) {
-            pthread_cond_signal(&sleeper->woken);
-        } else if (io->driver_wakes) {
-            io->driver_wakes = 0;
-            uv_async_send(&io->alarm);
-        }
-    }
+    while (!list_empty(sleepers))
+        wake(io, container_of(sleepers->next, struct sleeper, link));
 }
 
 int io_start_thread(pthread_t *thread, void *(*run)(void *), void *argument, dlock_error *error)
@@ -268,6 +297,7 @@ int io_open(struct io **opened, dlock_error *error)
     pthread_mutex_init(&io->next_turn, NULL);
     agenda_init(&io->world.agenda, clock_us(CLOCK_BOOTTIME));
     list_init(&io->unpinned);
+    list_init(&io->woken);
     io->world.random = fill_random;
     io->forks = sockets_fork_count();
     io->standby = epoll_create1(EPOLL_CLOEXEC);
@@ -303,7 +333,7 @@ void io_close(struct io *io)
         io_sleep(io, &io->unpinned, NEVER);
     io->closing = true;
     uv_async_send(&io->alarm);
-    pthread_mutex_unlock(&io->turn);
+    give_up_turn(io);
     pthread_join(io->thread, NULL);
     close_loop(io);
 }

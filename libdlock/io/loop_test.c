@@ -7,7 +7,7 @@
 
 /* A thread that misses its alarm sleeps on for a whole second. */
 #define OVERSLEPT (900 * MILLISECOND)
-enum { ROUNDS = 20 };
+enum { ROUNDS = 20, CROWD = 8 };
 
 static sem_t fired;
 
@@ -59,9 +59,55 @@ static void a_caller_that_takes_the_threads_alarm_leaves_it_another(void **state
     assert_in_range(missed, 0, ROUNDS / 4);
 }
 
+struct crowd {
+    struct io *io;
+    struct list sleepers;
+    int asleep, woken;
+};
+
+static void *sleep_until_woken(void *argument)
+{
+    struct crowd *crowd = argument;
+    io_enter(crowd->io);
+    crowd->asleep++;
+    io_sleep(crowd->io, &crowd->sleepers, NEVER);
+    crowd->woken++;
+    io_leave(crowd->io);
+    return NULL;
+}
+
+static void a_follower_wakes_at_its_limit_and_leaves_the_others_asleep(void **state)
+{
+    struct crowd crowd = {0};
+    pthread_t threads[CROWD];
+    struct list alone;
+    list_init(&alone);
+    list_init(&crowd.sleepers);
+    assert_int_equal(io_open(&crowd.io, NULL), DLOCK_OK);
+    const struct agenda *agenda = &io_world(crowd.io)->agenda;
+    for (int i = 0; i < CROWD; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, sleep_until_woken, &crowd), 0);
+
+    io_enter(crowd.io);
+    while (crowd.asleep < CROWD)
+        io_sleep(crowd.io, &alone, agenda->now + MILLISECOND);
+    uint64_t limit = agenda->now + 10 * MILLISECOND;
+    io_sleep(crowd.io, &alone, limit);
+    assert_in_range(agenda->now, limit, limit + OVERSLEPT);
+    assert_int_equal(crowd.woken, 0);
+    io_wake(crowd.io, &crowd.sleepers);
+    io_leave(crowd.io);
+
+    for (int i = 0; i < CROWD; i++)
+        pthread_join(threads[i], NULL);
+    assert_int_equal(crowd.woken, CROWD);
+    io_close(crowd.io);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_follower_wakes_at_its_limit_and_leaves_the_others_asleep),
         cmocka_unit_test(a_caller_that_takes_the_threads_alarm_leaves_it_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
