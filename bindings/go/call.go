@@ -21,11 +21,11 @@ const (
 )
 
 var (
-	pingBody        = &wire.Request_Ping{Ping: &wire.Ping{}}
-	cancelBody      = &wire.Request_Cancel{Cancel: &wire.Cancel{}}
-	confirmLossBody = &wire.Request_ConfirmLoss{ConfirmLoss: &wire.ConfirmLoss{}}
-	releaseBody     = &wire.Request_Release{Release: &wire.Release{}}
-	unconfirmedBody = &wire.Request_Release{Release: &wire.Release{Unconfirmed: true}}
+	pingBody        = &wire.Ping{}
+	cancelBody      = &wire.Cancel{}
+	confirmLossBody = &wire.ConfirmLoss{}
+	releaseBody     = &wire.Release{}
+	unconfirmedBody = &wire.Release{Unconfirmed: true}
 )
 
 // A call is an entry, a query or a watch. Its methods run under Client.mu.
@@ -135,10 +135,9 @@ func (p *pending) waitLeft(now instant) int64 {
 	return int64(max(milliseconds(now.until(p.waitEnd)), 1))
 }
 
-// sendAwaited queues the body that the caller has put in the link's request.
-func (p *pending) sendAwaited(now instant) {
+func (p *pending) sendAwaited(now instant, body wire.Body) {
 	p.link = p.client.link
-	p.link.send(p.id, now)
+	p.link.send(p.id, now, body)
 	p.setAlarm(now)
 }
 
@@ -147,8 +146,7 @@ func (p *pending) known() bool { return p.link != nil && p.link == p.client.link
 
 func (p *pending) withdraw(err *Error) {
 	if p.known() {
-		p.link.request.Body = cancelBody
-		p.link.send(p.id, clock())
+		p.link.send(p.id, clock(), cancelBody)
 	}
 	p.end(err)
 }

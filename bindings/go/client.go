@@ -183,8 +183,7 @@ func (c *Client) attach(l *link) bool {
 	}
 	c.link = l
 	now := clock()
-	l.request.Body = &wire.Request_Hello{Hello: hello}
-	l.send(0, now)
+	l.send(0, now, hello)
 	var others []call
 	for _, id := range slices.Sorted(maps.Keys(c.calls)) {
 		if e, ok := c.calls[id].(*entry); ok && e.state != waiting {
@@ -211,8 +210,7 @@ func (c *Client) handle(reply *wire.Reply, now instant) {
 		if lease := c.link.leases[body.Deadline.GetLease()]; lease != nil {
 			lease.extend(instant(body.Deadline.GetValidUntilUs()))
 		}
-		c.link.request.Body = pingBody
-		c.link.send(0, now)
+		c.link.send(0, now, pingBody)
 	case *wire.Reply_Failed:
 		// The agent may not have hung up yet, and must not think that the holders have gone.
 		for _, lease := range c.link.leases {

@@ -25,7 +25,6 @@ const (
 type entry struct {
 	pending
 	acquire   wire.Acquire
-	body      wire.Request_Acquire
 	reentrant bool
 	places    map[string]int // Of several names; made at the first nested call.
 
@@ -73,8 +72,7 @@ func (e *entry) check() instant {
 func (e *entry) send(now instant) {
 	if e.state == waiting {
 		e.acquire.WaitMs = e.waitLeft(now)
-		e.client.link.request.Body = &e.body
-		e.sendAwaited(now)
+		e.sendAwaited(now, &e.acquire)
 		return
 	}
 	if now >= e.deadline() {
@@ -89,8 +87,7 @@ func (e *entry) send(now instant) {
 		claim.LimitUs = uint64(e.limit)
 	}
 	e.link = e.client.link
-	e.link.request.Body = &wire.Request_Claim{Claim: claim}
-	e.link.send(e.id, now)
+	e.link.send(e.id, now, claim)
 	if e.state == parting {
 		e.sendRelease(now)
 	}
@@ -203,8 +200,7 @@ func (e *entry) expire(now instant) {
 func (e *entry) lose(cause *Error, now instant) {
 	e.invalidate(lost, cause)
 	if e.known() {
-		e.link.request.Body = confirmLossBody
-		e.link.send(e.id, now)
+		e.link.send(e.id, now, confirmLossBody)
 	}
 }
 
@@ -221,8 +217,7 @@ func (e *entry) invalidate(next state, cause *Error) {
 func (e *entry) release(confirm bool, now instant) bool {
 	if !e.live() {
 		if e.state == lost && e.known() {
-			e.link.request.Body = unconfirmedBody
-			e.link.send(e.id, now)
+			e.link.send(e.id, now, unconfirmedBody)
 		}
 		e.state = ended
 		return false
@@ -241,12 +236,11 @@ func (e *entry) release(confirm bool, now instant) bool {
 
 func (e *entry) sendRelease(now instant) {
 	if e.awaited {
-		e.state, e.link.request.Body = releasing, releaseBody
-		e.sendAwaited(now)
+		e.state = releasing
+		e.sendAwaited(now, releaseBody)
 		return
 	}
-	e.link.request.Body = unconfirmedBody
-	e.link.send(e.id, now)
+	e.link.send(e.id, now, unconfirmedBody)
 	e.finish(nil)
 }
 

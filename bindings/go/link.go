@@ -32,7 +32,6 @@ type link struct {
 	leases   map[uint64]*lease
 	margin   time.Duration
 	linger   time.Duration // How long the socket stays open once the link is dropped.
-	request  wire.Request
 	unsent   []byte
 	writing  bool // Some goroutine owns batch.
 	yielding bool // Some caller will flush after the others have had their turn.
@@ -45,7 +44,7 @@ type link struct {
 	reading sync.Mutex // Taken before client.mu.
 	unread  []byte
 	greeted bool
-	reply   wire.Reply
+	decoder wire.Decoder
 }
 
 func newLink(c *Client, conn *net.UnixConn) *link {
@@ -58,14 +57,12 @@ func newLink(c *Client, conn *net.UnixConn) *link {
 	return l
 }
 
-// send queues l.request's body. Its text was checked when the call began, so it can be encoded.
-func (l *link) send(id uint64, now instant) {
-	l.request.Id, l.request.ClockUs = id, uint64(now)
+// send queues a request. Its text was checked when the call began, so it can be encoded.
+func (l *link) send(id uint64, now instant, body wire.Body) {
 	var err error
-	if l.unsent, err = wire.AppendFrame(l.unsent, &l.request); err != nil {
+	if l.unsent, err = wire.AppendRequest(l.unsent, id, uint64(now), body); err != nil {
 		panic("dlock: cannot encode a request: " + err.Error())
 	}
-	l.request.Body = nil
 }
 
 // gatherAndUnlock is flushAndUnlock for a user's call. Callers that were just woken are likely to
@@ -229,15 +226,19 @@ func (l *link) handleUnread() error {
 	// Read after the bytes, which a claim relies on.
 	now := clock()
 	for c.link == l {
-		size, err := wire.ParseFrame(in, &l.reply)
+		message, size, err := wire.ParseFrame(in)
 		if err != nil {
 			return err
 		}
 		if size == 0 {
 			break
 		}
+		reply, err := l.decoder.Decode(message)
+		if err != nil {
+			return err
+		}
 		in = in[size:]
-		c.handle(&l.reply, now)
+		c.handle(reply, now)
 	}
 	if len(in) < len(l.unread) {
 		if cap(l.unread) > keptBuffer {

@@ -81,7 +81,7 @@ func newEntry(names []string, options []Option) (*entry, *Error) {
 		return nil, newError(ErrInvalid, "there is no name to lock: give at least one")
 	}
 	e := &entry{}
-	e.wait, e.body.Acquire, e.first.entry = forever, &e.acquire, e
+	e.wait, e.first.entry = forever, e
 	e.holds = append(e.oneHold[:0], &e.first)
 	for _, option := range options {
 		if option == nil {

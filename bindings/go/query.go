@@ -12,7 +12,7 @@ import (
 // Inspect tells who holds and who waits for a lock, on any host.
 func (c *Client) Inspect(ctx context.Context, name string, backend ...Backend) (LockInfo, error) {
 	inspect := &wire.Inspect{Backend: chosen(backend), Name: []byte(name)}
-	q := &query{request: wire.Request{Body: &wire.Request_Inspect{Inspect: inspect}}}
+	q := &query{body: inspect}
 	if err := c.ask(ctx, q, inspect.Backend, len(name)); err != nil {
 		return LockInfo{}, err
 	}
@@ -26,7 +26,7 @@ func (c *Client) List(ctx context.Context, prefix string, backend ...Backend) it
 		list := &wire.List{Backend: chosen(backend), Prefix: []byte(prefix)}
 		seen := map[string]bool{}
 		for more := true; more; more = list.Cursor != "" {
-			q := &query{request: wire.Request{Body: &wire.Request_List{List: list}}}
+			q := &query{body: list}
 			if err := c.ask(ctx, q, list.Backend, len(prefix)+len(list.Cursor)); err != nil {
 				yield(LockInfo{}, err)
 				return
@@ -51,21 +51,21 @@ func (c *Client) Break(ctx context.Context, name string, token uint64, reason st
 	revoke := &wire.Revoke{
 		Backend: chosen(backend), Name: []byte(name), Token: token, Reason: []byte(reason),
 	}
-	q := &query{request: wire.Request{Body: &wire.Request_Revoke{Revoke: revoke}}}
+	q := &query{body: revoke}
 	err := c.ask(ctx, q, revoke.Backend, len(name)+len(reason))
 	return int(q.reply.GetDone().GetCount()), err
 }
 
 // Ping succeeds if the agent answers at all.
 func (c *Client) Ping(ctx context.Context) error {
-	return c.ask(ctx, &query{request: wire.Request{Body: pingBody}}, "", 0)
+	return c.ask(ctx, &query{body: pingBody}, "", 0)
 }
 
 // WaitReady returns once the back end, or every one if none is named, can grant locks. ctx bounds
 // the wait as it does for [Client.Lock].
 func (c *Client) WaitReady(ctx context.Context, backend ...Backend) error {
 	ready := &wire.Ready{Backend: chosen(backend)}
-	q := &query{request: wire.Request{Body: &wire.Request_Ready{Ready: ready}}}
+	q := &query{body: ready}
 	q.wait = forever
 	return c.ask(ctx, q, ready.Backend, 0)
 }
@@ -73,7 +73,7 @@ func (c *Client) WaitReady(ctx context.Context, backend ...Backend) error {
 // Diagnose checks the set-up of the back end, or of every one, as `dlock doctor` does.
 func (c *Client) Diagnose(ctx context.Context, backend ...Backend) ([]Finding, error) {
 	diagnose := &wire.Diagnose{Backend: chosen(backend)}
-	q := &query{request: wire.Request{Body: &wire.Request_Diagnose{Diagnose: diagnose}}}
+	q := &query{body: diagnose}
 	err := c.ask(ctx, q, diagnose.Backend, 0)
 	return findings(q.reply.GetReport()), err
 }
@@ -88,8 +88,8 @@ func chosen(backends []Backend) string {
 
 type query struct {
 	pending
-	request wire.Request
-	reply   wire.Reply
+	body  wire.Body
+	reply wire.Reply
 }
 
 func (c *Client) ask(ctx context.Context, q *query, backend string, size int) error {
@@ -103,11 +103,10 @@ func (c *Client) ask(ctx context.Context, q *query, backend string, size int) er
 }
 
 func (q *query) send(now instant) {
-	if ready := q.request.GetReady(); ready != nil {
+	if ready, waits := q.body.(*wire.Ready); waits {
 		ready.WaitMs = q.waitLeft(now)
 	}
-	q.client.link.request.Body = q.request.Body
-	q.sendAwaited(now)
+	q.sendAwaited(now, q.body)
 }
 
 func (q *query) receive(reply *wire.Reply, _ instant) {
@@ -122,7 +121,7 @@ func (q *query) receive(reply *wire.Reply, _ instant) {
 
 func (q *query) disconnected(instant) {
 	// Sent again, it could break a later holder's lock.
-	if q.link != nil && q.request.GetRevoke() != nil {
+	if _, breaks := q.body.(*wire.Revoke); breaks && q.link != nil {
 		q.end(q.client.unavailable())
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"dlock.example/dlock"
 	"dlock.example/dlock/internal/wire"
+	"google.golang.org/protobuf/proto"
 )
 
 const margin = 300 * time.Millisecond
@@ -62,7 +63,9 @@ func (s *stage) accept() *scripted {
 func (a *scripted) next() *wire.Request {
 	request := &wire.Request{}
 	for {
-		if size := must(wire.ParseFrame(a.unread, request)); size > 0 {
+		message, size, err := wire.ParseFrame(a.unread)
+		if must(size, err) > 0 {
+			must(request, proto.Unmarshal(message, request))
 			a.unread = a.unread[size:]
 			return request
 		}
@@ -71,7 +74,10 @@ func (a *scripted) next() *wire.Request {
 	}
 }
 
-func (a *scripted) say(reply *wire.Reply) { must(a.Write(must(wire.AppendFrame(nil, reply)))) }
+func (a *scripted) say(reply *wire.Reply) {
+	message := must(proto.Marshal(reply))
+	must(a.Write(append(wire.AppendHeader(nil, len(message)), message...)))
+}
 
 func granting(request *wire.Request, valid time.Duration) *wire.Reply {
 	return &wire.Reply{Id: request.Id, Body: &wire.Reply_Granted{Granted: &wire.Granted{

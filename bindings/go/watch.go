@@ -16,8 +16,7 @@ import (
 func (c *Client) Watch(ctx context.Context, name string, backend ...Backend) iter.Seq2[LockInfo, error] {
 	return func(yield func(LockInfo, error) bool) {
 		w := &watch{changed: make(chan struct{}, 1)}
-		w.request.Body = &wire.Request_Watch{Watch: &wire.Watch{Backend: chosen(backend), Name: []byte(name)}}
-		if err := w.open(ctx, c, len(name)); err != nil {
+		if err := w.open(ctx, c, &wire.Watch{Backend: chosen(backend), Name: []byte(name)}); err != nil {
 			yield(LockInfo{}, err)
 			return
 		}
@@ -50,8 +49,9 @@ type watch struct {
 	failure *Error
 }
 
-func (w *watch) open(ctx context.Context, c *Client, size int) error {
-	if err := checkRequest(w.request.GetWatch().Backend, size); err != nil {
+func (w *watch) open(ctx context.Context, c *Client, body *wire.Watch) error {
+	w.body = body
+	if err := checkRequest(body.Backend, len(body.Name)); err != nil {
 		return err
 	}
 	if err := c.begin(ctx, w, &w.pending); err != nil {

@@ -6,8 +6,6 @@ package wire
 import (
 	"encoding/binary"
 	"errors"
-
-	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -22,36 +20,26 @@ const (
 	headerSize = 9
 )
 
-// AppendFrame appends message to out. On an error, out is returned as it was.
-func AppendFrame(out []byte, message proto.Message) ([]byte, error) {
-	header := [headerSize]byte{1}
-	framed, err := proto.MarshalOptions{}.MarshalAppend(append(out, header[:]...), message)
-	if err != nil {
-		return out, err
-	}
-	binary.BigEndian.PutUint64(framed[len(out)+1:], uint64(len(framed)-len(out)-headerSize))
-	return framed, nil
+// AppendHeader begins the frame of a message of this size.
+func AppendHeader(out []byte, size int) []byte {
+	return binary.BigEndian.AppendUint64(append(out, 1), uint64(size))
 }
 
-// ParseFrame reads the first frame of in into message, and returns how many bytes it took: none
-// if the frame is not yet whole.
-func ParseFrame(in []byte, message proto.Message) (int, error) {
+// ParseFrame returns the message in the first frame of in, and the frame's size: 0 if it is not
+// yet whole.
+func ParseFrame(in []byte) (message []byte, size int, err error) {
 	if len(in) > 0 && in[0] != 1 {
-		return 0, errors.New("a frame of an unknown type")
+		return nil, 0, errors.New("a frame of an unknown type")
 	}
 	if len(in) < headerSize {
-		return 0, nil
+		return nil, 0, nil
 	}
 	length := binary.BigEndian.Uint64(in[1:])
 	if length > MaxReply {
-		return 0, errors.New("a frame over 16 MiB")
+		return nil, 0, errors.New("a frame over 16 MiB")
 	}
-	size := headerSize + int(length)
-	if len(in) < size {
-		return 0, nil
+	if size = headerSize + int(length); len(in) < size {
+		return nil, 0, nil
 	}
-	if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(in[headerSize:size], message) != nil {
-		return 0, errors.New("a malformed message")
-	}
-	return size, nil
+	return in[headerSize:size], size, nil
 }
