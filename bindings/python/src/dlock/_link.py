@@ -22,7 +22,7 @@ from . import errors
 from ._callbacks import CallbackPool
 from ._calls import Call, Grant
 from ._keeper import TICK_MS, Keeper
-from ._machine import GarbageError, Machine, RefusedError
+from ._machine import RELEASE, GarbageError, Machine, RefusedError
 from ._system import Bell, RawSocket, now_us
 
 _READ_SIZE = (1 << 16,)
@@ -141,7 +141,7 @@ class Link:
             if self.leader is None and self.sock is not None and self.fault is None:
                 self.leader = call
                 return _LEAD
-        elif len(self.woken) == 1 and not call.repeatable:
+        elif len(self.woken) == 1 and call.body is RELEASE:
             self.flush()  # Somebody may be waiting for a release, and one thread adds little to it.
         return self._park(call)
 

@@ -30,7 +30,7 @@ _TRY_US = 3_000_000
 _ANSWER_US = 250_000
 _SWEEP_US = 10_000
 
-_RELEASE = wire.Request(release=wire.Release()).SerializeToString()
+RELEASE = wire.Request(release=wire.Release()).SerializeToString()
 _RELEASE_UNCONFIRMED = wire.Request(release=wire.Release(unconfirmed=True)).SerializeToString()
 _CANCEL = wire.Request(cancel=wire.Cancel()).SerializeToString()
 _CONFIRM_LOSS = wire.Request(confirm_loss=wire.ConfirmLoss()).SerializeToString()
@@ -117,11 +117,11 @@ class Machine:
             grant.released_on = self._connection if known else 0
         call = None
         if confirm and grant.loss is None:
-            call = Call(_RELEASE)
+            call = Call(RELEASE)
             call.id, call.connection, call.repeatable = grant.id, grant.released_on, False
             self._await(call, now + _TRY_US)
         if known:
-            self._send(grant.id, _RELEASE if call else _RELEASE_UNCONFIRMED, now)
+            self._send(grant.id, RELEASE if call else _RELEASE_UNCONFIRMED, now)
         elif not grant.released_on and grant.loss is None:
             self._parting_until = max(self._parting_until, grant.deadline())
             self._parting.append(grant)
@@ -213,7 +213,7 @@ class Machine:
         elif isinstance(call, Grant):
             if kind == "granted":
                 self._on_granted(call, reply.granted)
-        elif kind == "done" and call.body is _RELEASE:
+        elif kind == "done" and call.body is RELEASE:
             self._finish(call)
         elif kind in ("done", "listing", "report"):
             self._on_answer(call, reply)
@@ -298,11 +298,11 @@ class Machine:
                 self._claim(grant, now)
                 if call := self.calls.get(grant.id):
                     call.connection = self._connection
-                self._send(grant.id, _RELEASE if call else _RELEASE_UNCONFIRMED, now)
+                self._send(grant.id, RELEASE if call else _RELEASE_UNCONFIRMED, now)
         self._parting.clear()
         self._parting_until = 0
         for call in list(self.calls.values()):
-            if call.body is not _RELEASE:
+            if call.body is not RELEASE:
                 self._repeat(call, now)
             elif not self._knows(call):
                 self._finish(call, self._unavailable(call, "came back too late"))
@@ -352,7 +352,7 @@ class Machine:
     def _unavailable(self, call: Call, what: str) -> errors.UnavailableError:
         remedy = ": check that `dlock agent` runs, and serves this socket"
         return errors.UnavailableError(
-            f"the agent at {self._path} {what}{_FREES_ITSELF if call.body is _RELEASE else remedy}"
+            f"the agent at {self._path} {what}{_FREES_ITSELF if call.body is RELEASE else remedy}"
         )
 
     # Time
