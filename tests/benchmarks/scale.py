@@ -13,7 +13,8 @@ from functools import partial
 
 import dlock
 from agent.probes import fetch
-from harness import DLOCK, Agent, ZooKeeper, free_port
+from harness import DLOCK, Agent, free_port
+from harness.backends import VARIANTS
 
 from .report import number, table
 from .stand import SERVERS
@@ -122,14 +123,14 @@ def command_costs(site, locks):
     }
 
 
-def measure(server, size, namespaces):
+def measure(backend, server, size, namespaces):
     def run(job, *arguments):
         with contextlib.closing(Site(server, f"scale{next(namespaces)}")) as site:
             return asyncio.run(job(site, *arguments))
 
     costs = {}
     for kind in KINDS:
-        if kind != "min_hold" or not isinstance(server, ZooKeeper):
+        if kind != "min_hold" or kind in VARIANTS[backend].offers:
             costs[f"a turn: {kind}"] = run(turn_cost, kind, size)
     return costs | run(costs_beside_locks, size)
 
@@ -139,9 +140,9 @@ def main(backends):
     for backend in backends:
         with SERVERS[backend]() if backend != "local" else contextlib.nullcontext() as server:
             if backend == "zk":  # Its JVM compiles the code first.
-                measure(server, SIZES[0], namespaces)
+                measure(backend, server, SIZES[0], namespaces)
             for size in SIZES:
-                columns[f"{backend}, {size:,}"] = measure(server, size, namespaces)
+                columns[f"{backend}, {size:,}"] = measure(backend, server, size, namespaces)
     operations = dict.fromkeys(name for costs in columns.values() for name in costs)
     rows = [[name, *(number(c.get(name)) for c in columns.values())] for name in operations]
     print(table(["CPU, µs", *columns], rows), end="")

@@ -28,6 +28,10 @@ def pytest_addoption(parser):
     )
 
 
+def _stand_in(name, config):
+    return "zk-ensemble" if name == "zk" and config.getoption("ensemble") else name
+
+
 def pytest_configure(config):
     config.addinivalue_line(
         "markers", "backends(*names): the variants that `backend` takes (default: local, redis, zk)"
@@ -104,8 +108,7 @@ def shared(pytestconfig):
     """`shared("zk")` is one of SERVICES, started at first use, for tests that do it no harm."""
     with contextlib.ExitStack() as stack:
         start = functools.cache(lambda name: stack.enter_context(SERVICES[name]()))
-        stand_ins = {"zk": "zk-ensemble"} if pytestconfig.getoption("ensemble") else {}
-        yield lambda name: start(stand_ins.get(name, name))
+        yield lambda name: start(_stand_in(name, pytestconfig))
 
 
 @pytest.fixture
@@ -114,9 +117,7 @@ def backend(request, shared, own):
     service = VARIANTS[request.param].service
     if private := request.node.get_closest_marker("own_servers"):
         return own(Backend(request.param, own(SERVICES[service](*private.args))))
-    name = request.param
-    if name == "zk" and request.config.getoption("ensemble"):
-        name = "zk-ensemble"
+    name = _stand_in(request.param, request.config)
     return own(Backend(name, shared(service) if service else None))
 
 
