@@ -54,7 +54,7 @@ def parse_options():
     add("-b", "--backends", type=some_of(SERVERS), help=",".join(SERVERS))
     add("--seconds", type=seconds, default=0.8, help="the length of a run (0.8)")
     add("--runs", type=within(1, 100), default=5, help="runs of each library (5)")
-    add("--warm", type=within(0, 600, float), default=3, help="seconds to warm each JVM (3)")
+    add("--warm", type=within(0, 600, float), default=12, help="seconds to warm each JVM (12)")
     add("--limit", type=seconds, default=15, help="seconds that a run may overrun (15)")
     add("--idle", type=seconds, default=60, help="seconds that the idle row waits (60)")
     add("--out", type=Path, default=ROOT / "build/bench", help="the results' folder")

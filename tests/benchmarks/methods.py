@@ -52,8 +52,8 @@ def warm_up(team, options):
     java = team.contestant.language == "java"
     jvms = {*(team.workers if java else ()), *(team.servers if team.backend == "zk" else ())}
     if options.warm and (cold := jvms - team.stand.warm):
-        # Uncontended, since the compiler counts cycles and not seconds.
-        busy = Load(callers=16 * len(team.workers))
+        # Seldom contended, since the compiler counts cycles and not seconds.
+        busy = Load(callers=16 * len(team.workers), names=32 * len(team.workers))
         team.run(options.warm * len(cold), options.limit, busy)
         team.stand.warm |= cold
     best = team.run(options.seconds / 4, options.limit, load).get("rate", 0)

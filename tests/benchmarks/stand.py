@@ -19,9 +19,13 @@ from harness import (
 )
 from harness.process import HOST
 
+from .team import cpu_us
 from .worker import RunFailedError, Worker
 
 BOARD_SLOTS = 1 << 16
+QUIET_SECONDS = 0.02
+QUIET_CORES = 0.25
+MAX_SETTLE_SECONDS = 3
 SERVERS = {
     "redis": Redis,
     "tls": lambda: Redis(tls=CertificateAuthority()),
@@ -76,6 +80,16 @@ class Stand(contextlib.ExitStack):
     def clear_board(self):
         with open(self.board, "r+b") as file:
             file.write(bytes(8 * BOARD_SLOTS))
+
+    def settle(self):
+        """A JVM goes on compiling after its run, which would slow down whoever runs next."""
+        jvms = [jvm for jvm in self.warm if jvm.popen.poll() is None]
+        end = time.monotonic() + MAX_SETTLE_SECONDS
+        while jvms and time.monotonic() < end:
+            before = cpu_us(jvms)
+            time.sleep(QUIET_SECONDS)
+            if cpu_us(jvms) - before < 1e6 * QUIET_SECONDS * QUIET_CORES:
+                return
 
     def service(self, backend):
         return self._part(("service", backend), SERVERS[backend])

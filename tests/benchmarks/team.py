@@ -114,6 +114,7 @@ class Team:
         """One run's figures."""
         load = load or self.load
         self.muster()
+        self.stand.settle()
         self.start(load, seconds)
         try:
             cycles = self.finish(seconds + limit)
