@@ -24,7 +24,7 @@ void io_enter(struct io *io);
 void io_leave(struct io *io);
 
 /* As io_enter, but it may overtake threads that wait for a turn, which saves switches of thread.
- * Not for work that may come in a flood. */
+ * For the application's own calls, not for work that a peer or a server can flood. */
 void io_barge(struct io *io);
 
 /* Valid until io_close. */

@@ -2,7 +2,8 @@
  * its descriptor, which lets any thread use the loop in its turn.
  *
  * A caller that waits for an answer drives the loop itself while the loop's own thread stands by,
- * so the answer wakes the thread that wants it and no other. */
+ * so the answer wakes the thread that wants it and no other. It runs the timers too; should a
+ * signal handler hold it up, the loop's thread does that once a second. */
 #include "io/loop.h"
 
 #include "io/sockets.h"
@@ -109,7 +110,8 @@ static void end_turn(struct io *io)
 }
 
 /* A mutex lets a busy thread take it again and again before a sleeping one has woken. Whoever holds
- * `next_turn` cannot be overtaken, so a flood delays others by only a turn or two. */
+ * `next_turn` is overtaken only by io_barge and by a follower that wakes, so a flood delays others
+ * by only a turn or two. */
 static void await_turn(struct io *io)
 {
     pthread_mutex_lock(&io->next_turn);
