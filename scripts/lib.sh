@@ -90,7 +90,7 @@ need_current_servers() {
 need_compiler() {
     need_packages build-essential cmake ninja-build pkg-config libnng-dev libhiredis-dev \
         libzookeeper-mt-dev libprotobuf-c-dev protobuf-c-compiler libuv1-dev libssl-dev \
-        libjansson-dev uthash-dev libcmocka-dev
+        libjansson-dev libbsd-dev uthash-dev libcmocka-dev
 }
 
 build_folder() {

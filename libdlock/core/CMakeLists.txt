@@ -1,5 +1,6 @@
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
-target_include_directories(dlock_objects SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
+find_path(BSD_TREE_INCLUDE_DIR bsd/sys/tree.h REQUIRED)
+target_include_directories(dlock_objects SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR} ${BSD_TREE_INCLUDE_DIR})
 target_sources(dlock_objects PRIVATE
   agenda.c arena.c backend.c buffer.c caller.c engine.c error.c histogram.c hold.c hold_record.c
   inquiry.c lease.c map.c order.c pacing.c query.c queue.c readiness.c report.c session.c slot.c stake.c

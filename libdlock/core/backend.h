@@ -46,12 +46,13 @@ struct entry {
     void *state; /* ops->entry_size zeroed bytes, for the back end. */
     const char *name;
     char id[ENTRY_ID_SIZE + 1]; /* Random hexadecimal digits; the secret of a ticket. */
-    struct terms terms;
-    uint64_t number; /* Of the grant; given by the core for a claim. */
 
     /* For a claim. */
     uint32_t attempt;
     uint64_t keep_until; /* Whatever happens, nobody else may be granted it before this. */
+
+    struct terms terms;
+    uint64_t number; /* Of the grant; given by the core for a claim. */
 
     /* Set by lease_adopt. */
     struct lease *lease;

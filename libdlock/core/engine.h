@@ -5,6 +5,8 @@
 #include "core/backend.h"
 #include "core/map.h"
 
+#include <bsd/sys/tree.h>
+
 enum { ENGINE_ROUTES_MAX = 64, ROUTE_NAME_MAX = 64 };
 
 /* A back end, and all that this engine has on it. */
@@ -14,7 +16,7 @@ struct route {
     char name[ROUTE_NAME_MAX + 1];
     dlock_stats stats;
 
-    struct map locks;
+    SPLAY_HEAD(locks, lock) locks; /* A tree, since its nodes are under a third of a map's. */
     struct map topics;
     struct map slot_index;       /* See slot_find. */
     struct map windows;          /* See pacing.h. */

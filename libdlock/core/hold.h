@@ -12,7 +12,6 @@ struct hold {
     struct request request;
     struct route *route;
     struct caller *caller;
-    char *note;
     struct terms terms;
     struct list link;   /* In route->holds, once its client may believe in it. */
     struct timer timer; /* The end of the present state. */
@@ -29,7 +28,8 @@ struct hold {
     bool waits_forever;
     uint16_t progress; /* How many parts are granted; while releasing, how many are still out. */
     uint16_t part_count, name_count;
-    /* Distinct, and sorted by name. With several names, each one's index into them follows. */
+    /* Distinct, and sorted by name. With several names, each one's index into them follows; then
+     * the note, if there is one. */
     struct part parts[];
 };
 
@@ -52,6 +52,9 @@ void hold_part_granted(struct part *part);
 void hold_part_failed(struct part *part, const dlock_error *failure);
 void hold_part_lost(struct part *part, const dlock_error *cause);
 void hold_part_released(struct part *part, const dlock_error *outcome, bool lease_ended);
+
+/* NULL if it has none. */
+const char *hold_note(const struct hold *hold);
 
 uint64_t hold_oldest_age(const struct route *route);
 

@@ -56,6 +56,16 @@ static uint16_t *part_indexes(const struct hold *hold)
     return (uint16_t *)(hold->parts + hold->name_count);
 }
 
+static size_t parts_size(size_t name_count)
+{
+    return name_count * (sizeof(struct part) + (name_count > 1 ? sizeof(uint16_t) : 0));
+}
+
+const char *hold_note(const struct hold *hold)
+{
+    return hold->terms.has_note ? (const char *)hold->parts + parts_size(hold->name_count) : NULL;
+}
+
 static int compare_spans(struct span a, struct span b)
 {
     int order = memcmp(a.bytes, b.bytes, earlier(a.size, b.size));
@@ -92,7 +102,8 @@ static int add_parts(struct hold *hold, const struct order *order, dlock_error *
             if (code)
                 return code;
         }
-        part_indexes(hold)[sorted[i]] = hold->part_count - 1;
+        if (count > 1)
+            part_indexes(hold)[sorted[i]] = hold->part_count - 1;
     }
     return DLOCK_OK;
 }
@@ -104,9 +115,9 @@ int hold_new(struct hold **made, struct session *session, const struct order *or
     int code = order_check(order, error);
     if (code || (code = engine_route(&route, session->engine, order->backend, error)))
         return code;
-    size_t parts_size = order->name_count * (sizeof(struct part) + sizeof(uint16_t));
+    size_t note_at = parts_size(order->name_count);
     size_t note_size = order->note.size ? order->note.size + 1 : 0;
-    struct hold *hold = calloc(1, sizeof *hold + parts_size + note_size);
+    struct hold *hold = calloc(1, sizeof *hold + note_at + note_size);
     if (!hold) {
         error_no_memory(error);
         return DLOCK_LIMIT;
@@ -119,7 +130,7 @@ int hold_new(struct hold **made, struct session *session, const struct order *or
     hold->name_count = (uint16_t)order->name_count;
     hold->request.weight = order->name_count;
     if (note_size)
-        hold->note = memcpy((char *)hold->parts + parts_size, order->note.bytes, order->note.size);
+        memcpy((char *)hold->parts + note_at, order->note.bytes, order->note.size);
 
     code = add_parts(hold, order, error);
     if (code)
@@ -152,7 +163,7 @@ void hold_announce(const struct hold *hold)
     for (size_t i = 0; i < hold->part_count; i++)
         ticket_write_part(ticket, i, part_entry_id(&hold->parts[i]), part_token(&hold->parts[i]));
     for (size_t i = 0; i < hold->name_count; i++)
-        tokens[i] = part_token(&hold->parts[part_indexes(hold)[i]]);
+        tokens[i] = part_token(&hold->parts[hold->name_count > 1 ? part_indexes(hold)[i] : 0]);
 
     struct grant grant = {
         .tokens = tokens,

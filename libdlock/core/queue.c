@@ -329,14 +329,15 @@ size_t queue_entry_info(const struct entry *entry, char *info)
         part = first_waiter(lock);
         queued--;
     }
-    return part ? caller_encode(info, part->hold->caller, slot->turn, queued, part->hold->note) : 0;
+    if (!part)
+        return 0;
+    return caller_encode(info, part->hold->caller, slot->turn, queued, hold_note(part->hold));
 }
 
 void queue_discard(struct route *route)
 {
     timer_stop(route_agenda(route), &route->describing);
-    for (struct map_node *node; (node = map_first(&route->locks));) {
-        struct lock *lock = container_of(node, struct lock, node);
+    for (struct lock *lock; (lock = lock_any(route));) {
         struct slot *slot = container_of(lock->slots.next, struct slot, link);
         if (slot->known)
             route->backend->ops->forget(route->backend, &slot->entry);

@@ -12,6 +12,14 @@ enum { DRIFT_ONE_PART_IN = 1000 };
 /* Deadlines that are early by less than this cost no hold. */
 #define HARMLESS_LAG (10 * (int64_t)MILLISECOND)
 
+static int compare_requests(const struct request *a, const struct request *b)
+{
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+SPLAY_PROTOTYPE(requests, request, in_session, compare_requests)
+SPLAY_GENERATE(requests, request, in_session, compare_requests)
+
 int session_init(struct session *session, struct engine *engine,
                  const struct session_events *events, const dlock_peer *peer, dlock_error *error)
 {
@@ -29,10 +37,8 @@ int session_init(struct session *session, struct engine *engine,
 void session_close(struct session *session, enum request_end why)
 {
     session->closing = true;
-    for (struct map_node *node; (node = map_first(&session->requests));) {
-        struct request *request = container_of(node, struct request, node);
+    for (struct request *request; (request = SPLAY_MIN(requests, &session->requests));)
         request->end(request, why);
-    }
     caller_drop(session->caller);
     session->engine->sessions--;
 }
@@ -76,10 +82,9 @@ uint64_t session_our_time(const struct session *session, uint64_t client_time)
     return shifted(client_time, -session->clock_offset);
 }
 
-struct request *session_find(const struct session *session, uint64_t id)
+struct request *session_find(struct session *session, uint64_t id)
 {
-    struct map_node *node = map_find(&session->requests, &id, sizeof id);
-    return node ? container_of(node, struct request, node) : NULL;
+    return SPLAY_FIND(requests, &session->requests, &(struct request){.id = id});
 }
 
 void session_cancel(struct session *session, uint64_t id)
@@ -106,8 +111,7 @@ int request_join(struct request *request, struct session *session, uint64_t id, 
                          "its --max-requests",
                          engine->limits.requests);
     request->id = id;
-    if (!map_add(&session->requests, &request->node, &request->id, sizeof request->id))
-        return error_no_memory(error);
+    SPLAY_INSERT(requests, &session->requests, request);
     request->session = session;
     session->weight += request->weight;
     engine->requests += request->weight;
@@ -119,7 +123,7 @@ void request_leave(struct request *request)
     struct session *session = request->session;
     if (!session)
         return;
-    map_remove(&session->requests, &request->node);
+    SPLAY_REMOVE(requests, &session->requests, request);
     session->weight -= request->weight;
     session->engine->requests -= request->weight;
     request->session = NULL;

@@ -37,7 +37,7 @@ typedef void request_end_fn(struct request *request, enum request_end why);
 
 /* The head of each hold, inquiry and watcher. */
 struct request {
-    struct map_node node;
+    SPLAY_ENTRY(request) in_session;
     uint64_t id;
     struct session *session; /* NULL once nobody wants its answers. */
     request_end_fn *end;
@@ -51,7 +51,7 @@ struct session {
     dlock_peer peer;
     bool closing;
 
-    struct map requests;
+    SPLAY_HEAD(requests, request) requests;
     size_t weight;
     struct list stakes;
     uint64_t last_stake_id;
@@ -78,7 +78,7 @@ uint64_t session_client_time(const struct session *session, uint64_t our_time);
 /* Errs late. */
 uint64_t session_our_time(const struct session *session, uint64_t client_time);
 
-struct request *session_find(const struct session *session, uint64_t id);
+struct request *session_find(struct session *session, uint64_t id);
 void session_cancel(struct session *session, uint64_t id);
 
 /* The request needs its `end` and `weight` set. */

@@ -23,24 +23,30 @@ struct index_row {
     struct slot *slot;
 };
 
+static int compare_locks(const struct lock *a, const struct lock *b)
+{
+    return strcmp(a->name, b->name);
+}
+
+SPLAY_PROTOTYPE(locks, lock, in_route, compare_locks)
+SPLAY_GENERATE(locks, lock, in_route, compare_locks)
+
 struct lock *lock_get(struct route *route, struct span name)
 {
-    struct map_node *node = map_find(&route->locks, name.bytes, name.size);
-    struct lock *lock = node ? container_of(node, struct lock, node) : NULL;
-    if (!lock) {
-        lock = malloc(sizeof *lock + name.size + 1);
-        if (!lock)
-            return NULL;
-        *lock = (struct lock){.route = route};
-        list_init(&lock->slots);
-        list_init(&lock->waiters);
-        *(char *)mempcpy(lock->name, name.bytes, name.size) = '\0';
-        if (!map_add(&route->locks, &lock->node, lock->name, name.size)) {
-            free(lock);
-            return NULL;
-        }
+    struct lock *lock = calloc(1, sizeof *lock + name.size + 1);
+    if (!lock)
+        return NULL;
+    memcpy(lock->name, name.bytes, name.size);
+    struct lock *known = SPLAY_INSERT(locks, &route->locks, lock);
+    if (known) {
+        free(lock);
+        known->references++;
+        return known;
     }
-    lock->references++;
+    lock->route = route;
+    lock->references = 1;
+    list_init(&lock->slots);
+    list_init(&lock->waiters);
     return lock;
 }
 
@@ -48,8 +54,13 @@ void lock_put(struct lock *lock)
 {
     if (--lock->references > 0)
         return;
-    map_remove(&lock->route->locks, &lock->node);
+    SPLAY_REMOVE(locks, &lock->route->locks, lock);
     free(lock);
+}
+
+struct lock *lock_any(const struct route *route)
+{
+    return SPLAY_ROOT(&route->locks);
 }
 
 struct slot *slot_new(struct lock *lock, const struct terms *terms)

@@ -5,7 +5,7 @@
 #include "core/queue.h"
 
 struct lock {
-    struct map_node node;
+    SPLAY_ENTRY(lock) in_route;
     struct route *route;
     struct list slots;
     struct list waiters; /* Parts behind the pooled slot. */
@@ -38,12 +38,15 @@ struct slot {
     uint16_t stalls; /* Of its window, when it was sent. */
     bool contended : 1, claimed : 1, revoked : 1, backlogged : 1, indexed : 1;
     bool known : 1; /* To the back end. */
-    max_align_t backend_state[];
+    uint64_t backend_state[];
 };
 
 /* Finds or makes the lock, and takes a reference. NULL if memory ran out. */
 struct lock *lock_get(struct route *route, struct span name);
 void lock_put(struct lock *lock);
+
+/* NULL if the route has none. */
+struct lock *lock_any(const struct route *route);
 
 /* A slot with a fresh id, which the back end has not been told of. NULL if memory ran out. */
 struct slot *slot_new(struct lock *lock, const struct terms *terms);

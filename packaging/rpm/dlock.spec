@@ -12,7 +12,7 @@ URL:            https://dlock.example
 Source0:        %{url}/dlock-%{version}.tar.gz
 
 BuildRequires:  cmake gcc help2man make nng-devel uthash-devel zookeeper-devel
-BuildRequires:  pkgconfig(hiredis) pkgconfig(jansson) pkgconfig(libprotobuf-c)
+BuildRequires:  pkgconfig(hiredis) pkgconfig(jansson) pkgconfig(libbsd) pkgconfig(libprotobuf-c)
 BuildRequires:  pkgconfig(libuv) pkgconfig(openssl) protobuf-c-compiler
 BuildRequires:  python3-devel python3-pip python3-setuptools python3-wheel
 # The program uses DLOCK_PRIVATE symbols, which may change in any build.

@@ -7,7 +7,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 HEADERS = r"dlock(_private)?\.h"
-PURE_C = r"(assert|inttypes|std\w+|strings?|uthash)\.h"
+PURE_C = r"(assert|inttypes|std\w+|strings?|uthash|bsd/sys/tree)\.h"
 ENGINE_INSIDES = r"core/(engine|hold\w*|inquiry|queue|session|slot|stake|ticket|topic)\.h"
 
 FORBIDDEN = {
