@@ -7,7 +7,7 @@
 
 #include <bsd/sys/tree.h>
 
-enum { ENGINE_ROUTES_MAX = 64, ROUTE_NAME_MAX = 64 };
+enum { ENGINE_ROUTES_MAX = 64, ROUTE_NAME_MAX = 64, ROUTE_LOCK_TREES = 1024 };
 
 /* A back end, and all that this engine has on it. */
 struct route {
@@ -16,7 +16,8 @@ struct route {
     char name[ROUTE_NAME_MAX + 1];
     dlock_stats stats;
 
-    SPLAY_HEAD(locks, lock) locks; /* A tree, since its nodes are under a third of a map's. */
+    /* A tree's node is under a third of a map's. The name's hash picks one, to keep them low. */
+    SPLAY_HEAD(locks, lock) locks[ROUTE_LOCK_TREES];
     struct map topics;
     struct map slot_index;       /* See slot_find. */
     struct map windows;          /* See pacing.h. */

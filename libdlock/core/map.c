@@ -23,6 +23,13 @@ size_t map_count(const struct map *map)
     return HASH_COUNT(map->head);
 }
 
+unsigned map_hash(const void *key, size_t size)
+{
+    unsigned hash;
+    HASH_VALUE(key, size, hash);
+    return hash;
+}
+
 struct map_node *map_first(const struct map *map)
 {
     return map->head;

@@ -21,6 +21,7 @@ bool map_add(struct map *map, struct map_node *node, const void *key, size_t siz
 struct map_node *map_find(const struct map *map, const void *key, size_t size);
 void map_remove(struct map *map, struct map_node *node);
 size_t map_count(const struct map *map);
+unsigned map_hash(const void *key, size_t size);
 
 /* In order of insertion; NULL at the end. */
 struct map_node *map_first(const struct map *map);

@@ -334,14 +334,19 @@ size_t queue_entry_info(const struct entry *entry, char *info)
     return caller_encode(info, part->hold->caller, slot->turn, queued, hold_note(part->hold));
 }
 
+static void discard(struct slot *slot)
+{
+    struct backend *backend = slot->entry.backend;
+    if (slot->known)
+        backend->ops->forget(backend, &slot->entry);
+    list_remove(&slot->entry.lease_link);
+    slot_free(slot);
+}
+
 void queue_discard(struct route *route)
 {
     timer_stop(route_agenda(route), &route->describing);
-    for (struct lock *lock; (lock = lock_any(route));) {
-        struct slot *slot = container_of(lock->slots.next, struct slot, link);
-        if (slot->known)
-            route->backend->ops->forget(route->backend, &slot->entry);
-        list_remove(&slot->entry.lease_link);
-        slot_free(slot);
-    }
+    for (size_t i = 0; i < ROUTE_LOCK_TREES; i++)
+        for (struct lock *lock; (lock = SPLAY_ROOT(&route->locks[i]));)
+            discard(container_of(lock->slots.next, struct slot, link));
 }

@@ -37,7 +37,8 @@ struct lock *lock_get(struct route *route, struct span name)
     if (!lock)
         return NULL;
     memcpy(lock->name, name.bytes, name.size);
-    struct lock *known = SPLAY_INSERT(locks, &route->locks, lock);
+    lock->tree = map_hash(name.bytes, name.size) % ROUTE_LOCK_TREES;
+    struct lock *known = SPLAY_INSERT(locks, &route->locks[lock->tree], lock);
     if (known) {
         free(lock);
         known->references++;
@@ -54,13 +55,8 @@ void lock_put(struct lock *lock)
 {
     if (--lock->references > 0)
         return;
-    SPLAY_REMOVE(locks, &lock->route->locks, lock);
+    SPLAY_REMOVE(locks, &lock->route->locks[lock->tree], lock);
     free(lock);
-}
-
-struct lock *lock_any(const struct route *route)
-{
-    return SPLAY_ROOT(&route->locks);
 }
 
 struct slot *slot_new(struct lock *lock, const struct terms *terms)

@@ -13,6 +13,7 @@ struct lock {
     uint32_t references; /* Parts and slots. */
     uint32_t waiter_count;
     uint32_t granted_slots;
+    uint16_t tree; /* Of its route. */
     bool granted_shared;
     char name[];
 };
@@ -44,9 +45,6 @@ struct slot {
 /* Finds or makes the lock, and takes a reference. NULL if memory ran out. */
 struct lock *lock_get(struct route *route, struct span name);
 void lock_put(struct lock *lock);
-
-/* NULL if the route has none. */
-struct lock *lock_any(const struct route *route);
 
 /* A slot with a fresh id, which the back end has not been told of. NULL if memory ran out. */
 struct slot *slot_new(struct lock *lock, const struct terms *terms);
