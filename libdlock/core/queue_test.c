@@ -116,6 +116,24 @@ static void only_a_lasting_turn_is_described_to_the_server(void **state)
     dlock_report_free(&report->view);
 }
 
+static void each_entry_of_a_hold_carries_its_note(void **state)
+{
+    const struct span names[] = {{"c", 1}, {"b", 1}, {"c", 1}};
+    const struct span note = {"leader", 6};
+    rig_acquire(0, 1, (struct order){.note = note});
+    rig_acquire(0, 2, (struct order){.names = names, .name_count = 3, .note = note});
+    rig_grant(1, 7);
+    assert_int_equal(rig.asked_count, 3);
+    struct report *report = report_new();
+    for (size_t i = 0; i < rig.asked_count; i++) {
+        char info[ENTRY_INFO_MAX];
+        dlock_party party;
+        caller_decode(&party, report, (struct span){info, entry_info(rig.asked[i].entry, info)});
+        assert_string_equal(party.note, "leader");
+    }
+    dlock_report_free(&report->view);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -128,6 +146,7 @@ int main(void)
         rig_test(the_entry_goes_with_its_last_waiter_and_a_racing_grant_is_ignored),
         rig_test(a_refusal_reaches_every_waiter),
         rig_test(only_a_lasting_turn_is_described_to_the_server),
+        rig_test(each_entry_of_a_hold_carries_its_note),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
