@@ -29,6 +29,7 @@ struct guest {
     struct io_conn *conn;
     struct buffer in;
     char channels[CHANNELS_MAX][CHANNEL_SIZE];
+    uint64_t second, commands; /* Its commands in that second of true time. */
 };
 
 struct announcement {
@@ -125,10 +126,23 @@ static void trace_script(const struct guest *guest, const struct span *words, si
           readable(word, sizeof word, (struct span){reply.bytes, reply.size}));
 }
 
+/* The few callers of a run need far fewer, so more is a loop that only the network slows. */
+enum { COMMANDS_A_SECOND_MAX = 200 };
+
+static void check_pace(struct guest *guest)
+{
+    uint64_t second = true_now() / SECOND;
+    guest->commands = guest->second == second ? guest->commands + 1 : 1;
+    guest->second = second;
+    if (guest->commands > COMMANDS_A_SECOND_MAX)
+        violation("P4: busy polling, from %s", network_describe(guest->conn));
+}
+
 static void execute(struct guest *guest, const struct span *words, size_t count)
 {
     struct server *server = guest->server;
     char text[128];
+    check_pace(guest);
     reply.size = 0;
     if (span_is(words[0], "EVALSHA") || span_is(words[0], "EVAL")) {
         server->host.now = process_clock(&server->io);

@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* What the script says is left of a grace period whose end nobody has vouched for yet. */
+enum { GRACE_DUE = 1 };
+
 static uint64_t validity(const struct table *table)
 {
     const struct backend *backend = &table->owner->backend;
@@ -98,7 +101,9 @@ static void observe_grace(struct table *table, uint64_t left)
 {
     struct redis_table *owner = table->owner;
     struct agenda *agenda = table_agenda(table);
-    if (left)
+    /* One that is due ends only with a renewal. Looking again would spin for as long as polls fail.
+     */
+    if (left > GRACE_DUE)
         timer_start(agenda, &table->grace_end, agenda->now + left + MILLISECOND, on_grace_end);
     else
         timer_stop(agenda, &table->grace_end);
