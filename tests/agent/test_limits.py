@@ -53,7 +53,9 @@ def test_a_flood_costs_another_client_neither_its_hold_nor_its_turn(backend, sta
     with flooding(agent):
         end = time.monotonic() + lease
         while time.monotonic() < end:
-            client.acquire("taken", wait=30).release()
+            # A block lets a slow server confirm its release late. The next turn shows that it did.
+            with client.lock("taken", wait=30):
+                pass
     hold.release()
 
 
