@@ -13,7 +13,8 @@ need_build release
 need_python
 workers=("Python=python '$demo/worker.py'" "shell=sh '$demo/worker.sh'")
 
-if go_from 1.23; then
+if command -v go >/dev/null; then
+    need_go
     quietly go -C "$demo" build -buildvcs=false -o "$built/worker" .
     workers+=("Go='$built/worker'")
 fi

@@ -145,18 +145,16 @@ func (c *Client) connectAndRead() {
 		conn.Close()
 		return
 	}
-	c.goroutines.Add(1)
-	go func() {
-		defer c.goroutines.Done()
+	c.goroutines.Go(func() {
 		c.sleep(linger)
 		conn.Close()
-	}()
+	})
 }
 
 func (c *Client) connectFailed(err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if system := new(os.SyscallError); errors.As(err, &system) {
+	if system, ok := errors.AsType[*os.SyscallError](err); ok {
 		err = system.Err
 	}
 	c.trouble = err.Error()

@@ -103,8 +103,7 @@ func (c *Client) flushAndUnlock() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if l.stillWriting(err, len(rest)) {
-		c.goroutines.Add(1)
-		go l.writeAll(rest)
+		c.goroutines.Go(func() { l.writeAll(rest) })
 	}
 }
 
@@ -118,7 +117,6 @@ func (l *link) takeBatch() {
 // writeAll takes over when one write was not enough.
 func (l *link) writeAll(rest []byte) {
 	c := l.client
-	defer c.goroutines.Done()
 	for {
 		var err error
 		if len(rest) > 0 {

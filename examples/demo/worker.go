@@ -30,7 +30,7 @@ func main() {
 	defer client.Close()
 
 	fmt.Println("ready")
-	for i := 0; i < sales; i++ {
+	for range sales {
 		hold := must(client.Lock(context.Background(), "stock"))
 		left := must(strconv.Atoi(string(must(os.ReadFile("stock"))))) - 1
 		time.Sleep(5 * time.Millisecond)

@@ -1,5 +1,5 @@
 module dlock.example/checker
 
-go 1.23
+go 1.27
 
 require github.com/anishathalye/porcupine v1.3.1

@@ -1,10 +1,10 @@
 module dlock.example/interop
 
-go 1.26.0
+go 1.27
 
 require (
 	github.com/go-redsync/redsync/v4 v4.18.1
-	github.com/redis/go-redis/v9 v9.24.0
+	github.com/redis/go-redis/v9 v9.24.1
 )
 
 require (
