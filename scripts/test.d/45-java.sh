@@ -4,7 +4,6 @@ source scripts/java.sh
 
 needs() {
     need_java_jar
-    need_newer_java
     need_build release
 }
 
@@ -26,11 +25,7 @@ test_readme() (
 
 # Arguments, such as -Dtest=AsyncTest, go to Maven, and leave out all but the JUnit tests.
 run() {
-    local tests=(-q -f bindings/java -DskipTests=false "-Ddlock.newerJava=$(newer_java)")
-    if [[ -z $(newer_java) ]]; then
-        echo "NOT RUN: install JDK 21 or micromamba to test virtual threads"
-        tests+=('-Dtest=*Test,!ThreadsTest#waitingVirtualThreads*')
-    fi
+    local tests=(-q -f bindings/java -DskipTests=false)
     if (($#)); then
         maven "${tests[@]}" test "$@"
     else

@@ -17,11 +17,6 @@
   </module>
 
   <module name="TreeWalker">
-    <!-- Before JDK 24, a virtual thread that blocks in a monitor pins its carrier. -->
-    <module name="IllegalToken">
-      <property name="id" value="library"/>
-      <property name="tokens" value="LITERAL_SYNCHRONIZED"/>
-    </module>
     <module name="MissingJavadocType">
       <property name="id" value="library"/>
     </module>

@@ -23,8 +23,6 @@ final class Poller {
     /** While more callers than this are waking, one of them writes for those who were quicker. */
     private static final int CROWD = 2;
     private static final Failure CANCELLED = new Failure(Code.CANCELLED, "the call was cancelled");
-    /** The class of virtual threads, which Java 17 has no name for. */
-    private static final String VIRTUAL_THREAD = "java.lang.VirtualThread";
 
     private final Session session;
     private final Lookout own;
@@ -111,7 +109,8 @@ final class Poller {
                 return null;
             }
             boolean alone = session.callCount() == 1;
-            if (call.waiter == null || isVirtual(call.waiter)) {
+            // A virtual thread never leads, since waiting in a selector would hold its carrier.
+            if (call.waiter == null || call.waiter.isVirtual()) {
                 // Such calls come in bursts, which the I/O thread sends in one write. A release
                 // goes at once, since somebody may be waiting for it.
                 flush = alone || !call.isRepeatable();
@@ -132,11 +131,6 @@ final class Poller {
                 session.flush();
             }
         }
-    }
-
-    /** A virtual thread never leads, since waiting in a selector would hold its carrier. */
-    private static boolean isVirtual(Thread caller) {
-        return caller.getClass().getName().equals(VIRTUAL_THREAD);
     }
 
     /** Returns false if an interrupt cancelled the call. */
@@ -195,7 +189,7 @@ final class Poller {
         } else if (waiter == leader) {
             session.afterUnlock(leaders::wake);
         } else {
-            if (!isVirtual(waiter)) {
+            if (!waiter.isVirtual()) {
                 call.waking = true;
                 waking.incrementAndGet();
             }

@@ -91,9 +91,9 @@ class ThreadsTest extends WithAgent {
 
     @Test
     void waitingVirtualThreadsLeaveTheirOnlyCarrierFree() throws Exception {
-        Process process = new ProcessBuilder(System.getProperty("dlock.newerJava"),
+        Process process = new ProcessBuilder(System.getProperty("java.home") + "/bin/java",
                 "-Djdk.virtualThreadScheduler.parallelism=1",
-                "-Djdk.virtualThreadScheduler.maxPoolSize=1", "-Djdk.tracePinnedThreads=full",
+                "-Djdk.virtualThreadScheduler.maxPoolSize=1",
                 "-cp", System.getProperty("java.class.path"),
                 VirtualCallers.class.getName(), agent.url()).redirectErrorStream(true).start();
         try {

@@ -7,7 +7,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.locks.Lock;
 
-/** A program for JDK 21 or later, which hangs on one carrier if a waiting caller pins it. */
+/** A program that hangs on one carrier if a waiting caller pins it. */
 final class VirtualCallers {
     private static int counter;
 
@@ -15,8 +15,7 @@ final class VirtualCallers {
     }
 
     public static void main(String[] arguments) throws Exception {
-        ExecutorService threads = (ExecutorService)
-                Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+        ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor();
         try (DlockClient client = DlockClient.create(arguments[0])) {
             Hold gate = client.acquire("a");
             Lock lock = client.asLock("a");
