@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 
 file(STRINGS libdlock/include/dlock.h version_line REGEX "^#define DLOCK_VERSION ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
@@ -11,7 +11,7 @@ set(DLOCK_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thr
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
 endif()
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -26,6 +26,8 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
 add_compile_definitions(_GNU_SOURCE)
+# Not every linker's default, and without it LD_LIBRARY_PATH cannot choose the library.
+add_link_options(LINKER:--enable-new-dtags)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-unused-parameter $<$<C_COMPILER_ID:GNU>:-Wno-format-truncation>)
 if(DLOCK_SANITIZE)

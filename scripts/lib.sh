@@ -22,6 +22,13 @@ quietly() {
     }
 }
 
+# need_version TOOL OLDEST COMMAND...: a toolchain is newer than Debian's, so it is not installed here.
+need_version() {
+    [[ $("${@:3}" 2>/dev/null) =~ [0-9]+(\.[0-9]+)* ]] &&
+        printf '%s\n' "$2" "${BASH_REMATCH[0]}" | sort --check=quiet --version-sort && return
+    die "install $1 $2 or later, and put $3 on the PATH"
+}
+
 # need_packages DEBIAN_PACKAGE...
 need_packages() {
     local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600)
@@ -43,7 +50,7 @@ need_pip() {
     local stamp=$VENV/$1.installed file=$2
     cmp -s "$file" "$stamp" && return
     if [[ ! -x $VENV/bin/pip ]]; then
-        python3 -c 'import ensurepip' 2>/dev/null || need_packages python3 python3-venv
+        need_version Python 3.15 python3 --version
         python3 -m venv "$VENV"
         hash -r
     fi
@@ -66,7 +73,8 @@ need_python() {
 # Everything that tests/harness starts. Debian's zookeeper package adds only a system service to
 # these jars.
 need_servers() {
-    need_packages redis-server libzookeeper-java libslf4j-java default-jre-headless openssl
+    need_version Java 25 java --version
+    need_packages redis-server libzookeeper-java libslf4j-java openssl
 }
 
 # A test of something that only conda-forge has may be left out, and says so, on a machine without
@@ -88,7 +96,9 @@ need_current_servers() {
 
 # The toolchain and libraries of a C build.
 need_compiler() {
-    need_packages build-essential cmake ninja-build pkg-config libnng-dev libhiredis-dev \
+    need_version GCC 16 cc -dumpversion
+    need_version CMake 4.4 cmake --version
+    need_packages build-essential ninja-build pkg-config libnng-dev libhiredis-dev \
         libzookeeper-mt-dev libprotobuf-c-dev protobuf-c-compiler libuv1-dev libssl-dev \
         libjansson-dev libbsd-dev uthash-dev libcmocka-dev
 }
@@ -105,8 +115,8 @@ need_build() {
     asan) options=(-DCMAKE_BUILD_TYPE=Debug '-DDLOCK_SANITIZE=address,undefined') ;;
     tsan) options=(-DCMAKE_BUILD_TYPE=Debug -DDLOCK_SANITIZE=thread) ;;
     fuzz)
-        need_packages clang libclang-rt-dev
-        options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_COMPILER=clang
+        need_packages clang-22 libclang-rt-22-dev
+        options=(-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_COMPILER=clang-22
             '-DDLOCK_SANITIZE=fuzzer-no-link,address,undefined')
         ;;
     *) die "there is no build '$1': choose release, asan, tsan or fuzz" ;;

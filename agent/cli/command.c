@@ -76,7 +76,7 @@ static bool label_flag(struct arguments *arguments, int key)
     return false;
 }
 
-static _Noreturn void refuse_flag(struct arguments *arguments, bool lacks_value)
+[[noreturn]] static void refuse_flag(struct arguments *arguments, bool lacks_value)
 {
     if (label_flag(arguments, optopt))
         usage_error(arguments, "%s %s", arguments->label,

@@ -4,7 +4,6 @@
 #define DLOCK_CLI_COMMAND_H
 
 #include <getopt.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* A flag's key is its letter, or from FLAG_LONG_ONLY up if it has none. */
@@ -64,7 +63,7 @@ uint64_t arguments_duration_ms(const struct arguments *arguments);
 /* A copy of the latest value, a URL. Its passwords are wiped from what `ps` shows. */
 char *arguments_secret(const struct arguments *arguments);
 
-_Noreturn void usage_error(const struct arguments *arguments, const char *format, ...)
+[[noreturn]] void usage_error(const struct arguments *arguments, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 void command_print_help(const struct command *command);

@@ -9,7 +9,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
-#define NO_AGENT ((uid_t)-1)
+#define NO_AGENT ((uid_t) - 1)
 
 enum { LINE_WIDTH = 80, INDENT = 11 };
 

@@ -3,7 +3,6 @@
 #ifndef DLOCK_SERVER_LOCK_FILE_H
 #define DLOCK_SERVER_LOCK_FILE_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 struct lock_file {

@@ -7,7 +7,7 @@
 /* What sockaddr_un takes, less the suffix of the name that the socket is made under. */
 enum { SOCKET_PATH_MAX = 106 };
 
-#define SOCKET_OWN_GROUP ((gid_t)-1)
+#define SOCKET_OWN_GROUP ((gid_t) - 1)
 
 struct socket_settings {
     const char *path;

@@ -19,7 +19,7 @@ struct title {
 static uint64_t this_thread(void)
 {
     static atomic_uint_fast64_t last;
-    static _Thread_local uint64_t ours;
+    static thread_local uint64_t ours;
     if (ours == 0)
         ours = ++last;
     return ours;

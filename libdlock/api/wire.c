@@ -37,7 +37,7 @@ static void free_later(void *arena, void *memory)
 static int handle_body(struct wire_reader *reader, const char *body, size_t size,
                        dlock_error *error)
 {
-    _Alignas(max_align_t) char room[USUAL_MESSAGE_SIZE];
+    alignas(max_align_t) char room[USUAL_MESSAGE_SIZE];
     struct arena arena = {.next = room, .left = sizeof room};
     ProtobufCAllocator allocator = {allocate, free_later, &arena};
     ProtobufCMessage *message =

@@ -1,7 +1,7 @@
 #include "api/wire_report.h"
 
-#define COUNT_LINKED(count, first)                                                 \
-    for (const void *item = (first); item; item = ((__typeof__(first))item)->next) \
+#define COUNT_LINKED(count, first)                                             \
+    for (const void *item = (first); item; item = ((typeof(first))item)->next) \
     (count)++
 
 /* An array of `count` pointers to initialised messages. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ALIGNMENT = _Alignof(max_align_t), BLOCK_SIZE = 4000 };
+enum { ALIGNMENT = alignof(max_align_t), BLOCK_SIZE = 4000 };
 
 struct arena_block {
     struct arena_block *older;

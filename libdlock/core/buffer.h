@@ -2,7 +2,6 @@
 #ifndef DLOCK_CORE_BUFFER_H
 #define DLOCK_CORE_BUFFER_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 /* A zeroed buffer is empty. */

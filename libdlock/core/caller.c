@@ -9,7 +9,7 @@
 enum field { VERSION, TURN, QUEUED, HOST, PID, COMMAND, NOTE, FIELD_COUNT };
 enum { NUMBER_SIZE = 11, CALLER_SIZE_MAX = CALLER_HOST_MAX + NUMBER_SIZE + CALLER_COMMAND_MAX + 2 };
 
-_Static_assert(2 + 2 * NUMBER_SIZE + CALLER_SIZE_MAX + NOTE_SIZE_MAX < ENTRY_INFO_MAX, "info fits");
+static_assert(2 + 2 * NUMBER_SIZE + CALLER_SIZE_MAX + NOTE_SIZE_MAX < ENTRY_INFO_MAX, "info fits");
 
 /* Returns the place after the number's terminator. */
 static char *put_number(char *out, uint32_t number)

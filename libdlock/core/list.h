@@ -2,10 +2,9 @@
 #ifndef DLOCK_CORE_LIST_H
 #define DLOCK_CORE_LIST_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
-#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer) - offsetof(type, member)))
 
 /* A head needs list_init. A zeroed node is in no list. */
 struct list {

@@ -2,8 +2,6 @@
 #ifndef DLOCK_CORE_MAP_H
 #define DLOCK_CORE_MAP_H
 
-#include <stdbool.h>
-
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 

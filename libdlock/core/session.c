@@ -12,12 +12,11 @@ enum { DRIFT_ONE_PART_IN = 1000 };
 /* Deadlines that are early by less than this cost no hold. */
 #define HARMLESS_LAG (10 * (int64_t)MILLISECOND)
 
-static int compare_requests(const struct request *a, const struct request *b)
+int compare_requests(const struct request *a, const struct request *b)
 {
     return (a->id > b->id) - (a->id < b->id);
 }
 
-SPLAY_PROTOTYPE(requests, request, in_session, compare_requests)
 SPLAY_GENERATE(requests, request, in_session, compare_requests)
 
 int session_init(struct session *session, struct engine *engine,

@@ -64,6 +64,9 @@ struct session {
     uint64_t doubted_since;
 };
 
+int compare_requests(const struct request *a, const struct request *b);
+SPLAY_PROTOTYPE(requests, request, in_session, compare_requests)
+
 int session_init(struct session *session, struct engine *engine,
                  const struct session_events *events, const dlock_peer *peer, dlock_error *error);
 void session_close(struct session *session, enum request_end why);

@@ -15,7 +15,7 @@ struct index_key {
     char id[ENTRY_ID_SIZE];
 };
 
-_Static_assert(sizeof(struct index_key) == sizeof(void *) + ENTRY_ID_SIZE, "a key has no padding");
+static_assert(sizeof(struct index_key) == sizeof(void *) + ENTRY_ID_SIZE, "a key has no padding");
 
 struct index_row {
     struct map_node node;
@@ -23,12 +23,11 @@ struct index_row {
     struct slot *slot;
 };
 
-static int compare_locks(const struct lock *a, const struct lock *b)
+int compare_locks(const struct lock *a, const struct lock *b)
 {
     return strcmp(a->name, b->name);
 }
 
-SPLAY_PROTOTYPE(locks, lock, in_route, compare_locks)
 SPLAY_GENERATE(locks, lock, in_route, compare_locks)
 
 struct lock *lock_get(struct route *route, struct span name)

@@ -18,6 +18,9 @@ struct lock {
     char name[];
 };
 
+int compare_locks(const struct lock *a, const struct lock *b);
+SPLAY_PROTOTYPE(locks, lock, in_route, compare_locks)
+
 enum slot_state {
     SLOT_ASKED,
     SLOT_HELD_BACK, /* Granted by the server, under a lease that is not confirmed yet. */

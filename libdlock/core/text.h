@@ -2,7 +2,6 @@
 #ifndef DLOCK_CORE_TEXT_H
 #define DLOCK_CORE_TEXT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #define SPACES " \t\r\n"

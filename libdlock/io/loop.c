@@ -8,6 +8,7 @@
 
 #include "io/sockets.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -220,6 +221,7 @@ static void wake(struct io *io, struct sleeper *sleeper)
 static void on_sleep_limit(struct timer *timer)
 {
     struct sleeper *sleeper = container_of(timer, struct sleeper, limit);
+    assert(sleeper->following);
     wake(sleeper->following, sleeper);
 }
 

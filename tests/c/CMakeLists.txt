@@ -1,5 +1,5 @@
 # A user's project: the tests build it by itself, against an installed libdlock.
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 4.4)
 project(dlock_user C)
 
 find_package(dlock 1 REQUIRED)

@@ -13,7 +13,8 @@ static long add_one(const char *path)
     if (!file || !fgets(text, sizeof text, file))
         abort();
     long count = strtol(text, NULL, 10) + 1;
-    rewind(file);
+    if (fseek(file, 0, SEEK_SET) != 0)
+        abort();
     fprintf(file, "%ld\n", count);
     fclose(file);
     return count;

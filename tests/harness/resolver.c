@@ -9,7 +9,7 @@
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
                 struct addrinfo **found)
 {
-    __typeof__(getaddrinfo) *real = (__typeof__(getaddrinfo) *)dlsym(RTLD_NEXT, "getaddrinfo");
+    typeof(getaddrinfo) *real = (typeof(getaddrinfo) *)dlsym(RTLD_NEXT, "getaddrinfo");
     const char *suffix = name ? strrchr(name, '.') : NULL;
     if (!suffix || strcmp(suffix, ".test") != 0 || (hints && hints->ai_flags & AI_NUMERICHOST))
         return real(name, service, hints, found);

@@ -94,7 +94,7 @@ bool io_inherited(const struct io *io)
 
 /* Threads and files are outside the simulation. These exist so that the library links. */
 
-static _Noreturn void not_simulated(const char *function)
+[[noreturn]] static void not_simulated(const char *function)
 {
     fprintf(stderr, "%s is not simulated\n", function);
     abort();

@@ -6,7 +6,6 @@
 
 #include <lauxlib.h>
 #include <lualib.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

@@ -37,7 +37,7 @@ static bool read_process(struct process *process, int proc_fd, const char *entry
     process->pid = (pid_t)strtol(entry, NULL, 10);
     char path[32], text[160] = "";
     snprintf(path, sizeof path, "%d/stat", process->pid);
-    int fd = process->pid > 0 ? openat(proc_fd, path, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = process->pid > 0 && proc_fd >= 0 ? openat(proc_fd, path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return false;
     const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;

@@ -2,7 +2,6 @@
 #ifndef DLOCK_CLI_RUN_DESCENDANTS_H
 #define DLOCK_CLI_RUN_DESCENDANTS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 

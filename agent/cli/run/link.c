@@ -10,7 +10,7 @@
 struct envelope {
     struct msghdr message;
     struct iovec body;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
 static void envelope_init(struct envelope *envelope, struct notice *notice)

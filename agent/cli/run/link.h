@@ -4,7 +4,6 @@
 #define DLOCK_CLI_RUN_LINK_H
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 

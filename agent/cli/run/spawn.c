@@ -52,8 +52,8 @@ static void close_all_but_inherited(const struct inheritance *inheritance)
 }
 
 /* Only system calls, since it borrows its parent's memory. */
-static _Noreturn void become(char *const *command, const struct inheritance *inheritance,
-                             atomic_int *exec_errno)
+[[noreturn]] static void become(char *const *command, const struct inheritance *inheritance,
+                                atomic_int *exec_errno)
 {
     /* The last resort, for when the wrapper and the keeper are killed together. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -67,11 +67,11 @@ static _Noreturn void become(char *const *command, const struct inheritance *inh
 /* posix_spawn has no parent-death signal, and refuses a script without "#!". */
 pid_t spawn(char *const *command, const struct inheritance *inheritance, atomic_int *exec_errno)
 {
-    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    /* NOLINTBEGIN(*vfork,*Vfork,bugprone-unsafe-functions,cert-msc*) */
     pid_t pid = vfork();
     if (pid == 0)
         become(command, inheritance, exec_errno);
-    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    /* NOLINTEND(*vfork,*Vfork,bugprone-unsafe-functions,cert-msc*) */
     if (pid < 0)
         *exec_errno = errno;
     return pid;

@@ -98,11 +98,14 @@ int redis_explain(const redisReply *reply, const char *server, dlock_error *erro
 
 struct span span_cut(struct span *text, char separator)
 {
-    const char *found = text->size ? memchr(text->bytes, separator, text->size) : NULL;
-    struct span before = {text->bytes, found ? (size_t)(found - text->bytes) : text->size};
-    size_t taken = before.size + (found != NULL);
-    if (taken)
-        *text = (struct span){text->bytes + taken, text->size - taken};
+    struct span before = *text;
+    const char *found = before.size ? memchr(before.bytes, separator, before.size) : NULL;
+    if (found) {
+        before.size = (size_t)(found - before.bytes);
+        *text = (struct span){found + 1, text->size - before.size - 1};
+    } else if (before.size) {
+        *text = (struct span){before.bytes + before.size, 0};
+    }
     return before;
 }
 

@@ -8,7 +8,6 @@
 #include "backends/redis_pair/pair.h"
 #include "backends/redis_table/redis_table.h"
 
-#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char hex_digits[16] = "0123456789ABCDEF";
+[[gnu::nonstring]] static const char hex_digits[16] = "0123456789ABCDEF";
 
 char *zk_escape(char *out, struct span text)
 {

@@ -2,7 +2,6 @@
 #ifndef BENCH_WORKER_H
 #define BENCH_WORKER_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { MAX_WIDTH = 8, NAME_SIZE = 512 };
