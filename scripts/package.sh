@@ -10,11 +10,6 @@ DIST=$ROOT/build/dist
 WORK=$ROOT/build/package
 ARCHIVE=$DIST/dlock-$VERSION.tar.gz
 
-# Distributions' packages are built by their own tools, not by a venv's Python.
-with_system_tools() {
-    PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@"
-}
-
 make_archive() {
     need_packages git
     sources . | tar --create --gzip --file "$ARCHIVE" --verbatim-files-from --files-from - \
@@ -24,29 +19,24 @@ make_archive() {
 
 make_deb() {
     need_compiler
-    need_packages debhelper dh-python help2man lintian pybuild-plugin-pyproject python3-setuptools \
-        python3-wheel
+    need_packages cmake debhelper help2man lintian
     tar --extract --file "$ARCHIVE"
     cp -r "dlock-$VERSION/packaging/debian" "dlock-$VERSION"
-    (cd "dlock-$VERSION" && DEB_BUILD_OPTIONS=noautodbgsym quietly with_system_tools \
-        dpkg-buildpackage --build=binary --no-sign)
+    (cd "dlock-$VERSION" && DEB_BUILD_OPTIONS=noautodbgsym quietly dpkg-buildpackage --build=binary --no-sign)
     cp ./*.deb "$DIST"
-    with_system_tools lintian --allow-root --fail-on error,warning ./*.deb
+    lintian --allow-root --fail-on error,warning ./*.deb
 }
 
 make_rpm() {
     need_compiler
-    need_packages help2man python3-pip python3-setuptools python3-wheel rpm rpmlint
-    local python
-    python=$(with_system_tools python3 -c 'import sys; print("python%d.%d" % sys.version_info[:2])')
+    need_packages help2man rpm rpmlint
     # --nodeps: rpm does not know what dpkg has installed.
-    quietly with_system_tools rpmbuild -ba --nodeps "$ROOT/packaging/rpm/dlock.spec" \
+    quietly rpmbuild -ba --nodeps "$ROOT/packaging/rpm/dlock.spec" \
         --define "_topdir $PWD" --define "_sourcedir $DIST" --define "_dbpath $PWD/database" \
         --define "_buildhost dlock.example" \
-        --define "packager $(sed -n 's/^Maintainer: //p' "$ROOT/packaging/debian/control")" \
-        --define "python3_sitelib /usr/lib/$python/site-packages"
+        --define "packager $(sed -n 's/^Maintainer: //p' "$ROOT/packaging/debian/control")"
     cp RPMS/*/*.rpm SRPMS/*.rpm "$DIST"
-    with_system_tools rpmlint --strict --config "$ROOT/packaging/rpm/rpmlint.toml" RPMS/*/* SRPMS/*
+    rpmlint --strict --config "$ROOT/packaging/rpm/rpmlint.toml" RPMS/*/* SRPMS/*
 }
 
 make_wheel() {

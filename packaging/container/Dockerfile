@@ -1,7 +1,11 @@
 # From the top of a checkout: docker build -f packaging/container/Dockerfile -t dlock:1.0.0 .
-FROM debian:12-slim AS build
+FROM gcc:16 AS toolchain
+RUN apt-get update && apt-get install -y --no-install-recommends pipx && \
+    pipx install --global 'cmake>=4.4'
+
+FROM toolchain AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
-    build-essential ca-certificates cmake pkg-config protobuf-c-compiler libbsd-dev libhiredis-dev \
+    ca-certificates make pkg-config protobuf-c-compiler libbsd-dev libhiredis-dev \
     libjansson-dev libnng-dev libprotobuf-c-dev libssl-dev libuv1-dev libzookeeper-mt-dev uthash-dev
 WORKDIR /source
 COPY . .

@@ -1,4 +1,4 @@
-# Uses no distribution's own macros but python3_sitelib, so that any rpmbuild can build it.
+# Uses no distribution's own macros, so that any rpmbuild can build it.
 %global debug_package %{nil}
 %global _build_id_links none
 
@@ -11,10 +11,9 @@ Group:          System/Daemons
 URL:            https://dlock.example
 Source0:        %{url}/dlock-%{version}.tar.gz
 
-BuildRequires:  cmake gcc help2man make nng-devel uthash-devel zookeeper-devel
+BuildRequires:  cmake >= 4.4 gcc >= 16 help2man make nng-devel uthash-devel zookeeper-devel
 BuildRequires:  pkgconfig(hiredis) pkgconfig(jansson) pkgconfig(libbsd) pkgconfig(libprotobuf-c)
 BuildRequires:  pkgconfig(libuv) pkgconfig(openssl) protobuf-c-compiler
-BuildRequires:  python3-devel python3-pip python3-setuptools python3-wheel
 # The program uses DLOCK_PRIVATE symbols, which may change in any build.
 Requires:       libdlock1%{?_isa} = %{version}-%{release}
 Requires(post): systemd
@@ -39,17 +38,6 @@ Requires:       libdlock1%{?_isa} = %{version}-%{release}
 %description -n libdlock-devel
 The C header, and the files with which build systems find the library.
 
-%package -n python3-dlock
-Summary:        Python client for distributed locks on Redis or ZooKeeper
-Group:          Development/Libraries
-BuildArch:      noarch
-Requires:       python3-protobuf >= 3.21
-Recommends:     dlock
-
-%description -n python3-dlock
-The blocking and asynchronous clients, which take locks through the agent on
-their host.
-
 %prep
 %autosetup
 
@@ -58,14 +46,12 @@ export CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags} -pie -Wl,-z,relro,-z,now,
 cmake -B objects -DCMAKE_BUILD_TYPE=None -DCMAKE_INSTALL_PREFIX=%{_prefix} \
     -DCMAKE_INSTALL_LIBDIR=%{_lib} -DDLOCK_MAN_PAGES=ON
 cmake --build objects %{?_smp_mflags}
-python3 -m pip wheel --no-deps --no-build-isolation --wheel-dir objects ./bindings/python
 
 %install
 DESTDIR=%{buildroot} cmake --install objects --strip
 gzip -9n %{buildroot}%{_mandir}/man1/*
 chmod 755 %{buildroot}%{_libdir}/libdlock.so.%{version}
 install -D -m 600 packaging/systemd/agent.env %{buildroot}%{_sysconfdir}/dlock/agent.env
-python3 -m zipfile --extract objects/dlock_client-*.whl %{buildroot}%{python3_sitelib}
 
 %check
 LD_LIBRARY_PATH=%{buildroot}%{_libdir} %{buildroot}%{_bindir}/dlock run --url local:// check -- true
@@ -110,12 +96,6 @@ fi
 %{_libdir}/libdlock.so
 %{_libdir}/cmake/dlock
 %{_libdir}/pkgconfig/dlock.pc
-
-%files -n python3-dlock
-%license LICENSE
-%doc bindings/python/README.md
-%{python3_sitelib}/dlock
-%{python3_sitelib}/dlock_client-%{version}.dist-info
 
 %changelog
 * Mon Jan 04 2027 The dlock maintainers <maintainers@dlock.example> - 1.0.0-1

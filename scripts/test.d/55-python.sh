@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # The Python binding: its idioms, interrupts, fork and installation.
 needs() {
-    need_packages git protobuf-compiler python3-protobuf
+    need_packages git protobuf-compiler
     need_python
     need_build release
 }

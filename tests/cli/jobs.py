@@ -23,7 +23,7 @@ def state_of(pid):
     """R, S, T and so on; None once the process has ended."""
     try:
         state = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return None
     return None if state in "ZX" else state
 

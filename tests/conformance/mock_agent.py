@@ -65,7 +65,7 @@ class Connection:
         try:
             while True:
                 requests.append(self.receive())
-        except (EOFError, ConnectionResetError):
+        except EOFError, ConnectionResetError:
             return requests
 
     def send(self, *frames):

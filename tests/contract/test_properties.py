@@ -132,7 +132,7 @@ def take_a_random_turn(chance, backend, client, referee):
     with contextlib.ExitStack() as stack:
         try:
             hold = stack.enter_context(client.lock_all(names, **options))
-        except (dlock.BusyError, dlock.UnavailableError):
+        except dlock.BusyError, dlock.UnavailableError:
             assert options["wait"] < PATIENCE
             return
         for name in names:

@@ -3,9 +3,12 @@
 import json
 import os
 import sys
+import warnings
 from pathlib import Path
 
 import dlock
+
+warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
 
 
 def hold(client, name, **options):

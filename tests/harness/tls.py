@@ -14,7 +14,9 @@ class Certificate(NamedTuple):
 
 class CertificateAuthority:
     def __init__(self):
-        self.cert_file, self._key_file = _make_certificate("-subj", "/CN=dlock test CA")
+        self.cert_file, self._key_file = _make_certificate(
+            "-subj", "/CN=dlock test CA", "-addext", "keyUsage=keyCertSign"
+        )
 
     def issue(self, names="DNS:localhost,IP:127.0.0.1"):
         """A certificate for a server or a client."""

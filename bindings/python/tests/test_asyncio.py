@@ -1,7 +1,6 @@
 """The asyncio client's idioms."""
 
 import asyncio
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,7 +17,7 @@ async def test_a_loss_cancels_the_body_and_only_the_body(async_client, other):
             await asyncio.sleep(60)
     assert outer.lost and not inner.lost and other.try_acquire("inner")
     await asyncio.sleep(0.01)
-    assert sys.version_info < (3, 11) or asyncio.current_task().cancelling() == 0
+    assert asyncio.current_task().cancelling() == 0
 
 
 async def test_a_body_that_swallows_the_cancellation_still_hears_of_the_loss(async_client):
@@ -28,7 +27,6 @@ async def test_a_body_that_swallows_the_cancellation_still_hears_of_the_loss(asy
                 await asyncio.sleep(60)
 
 
-@pytest.mark.skipif(sys.version_info < (3, 11), reason="older tasks do not count cancellations")
 async def test_a_cancellation_from_outside_survives_a_loss(async_client):
     async def work():
         async with async_client.lock("a", max_hold=0.1):

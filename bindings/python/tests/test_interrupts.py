@@ -24,7 +24,7 @@ SOURCE = os.path.dirname(dlock.__file__)
 def at_point(number, handler, fine=False):
     """Calls `handler` at the given one of the points in dlock where a signal's handler may run.
 
-    Those are a function's start and each line, or if `fine` each instruction, as in Python 3.9.
+    Those are a function's start and each line, or if `fine` each instruction.
     """
     points, reached = itertools.count(), []
 

@@ -33,8 +33,8 @@ def run(*command, **options):
     return done.stdout
 
 
-def take_a_lock(python, agent, folder, **env):
-    env = os.environ | {"DLOCK_URL": agent.url, "PYTHONDONTWRITEBYTECODE": "1"} | env
+def take_a_lock(python, agent, folder):
+    env = os.environ | {"DLOCK_URL": agent.url, "PYTHONDONTWRITEBYTECODE": "1"}
     return run(python, "-c", TAKE_A_LOCK, cwd=folder, env=env)
 
 
@@ -55,11 +55,6 @@ def test_a_new_project_installs_it_and_takes_a_lock(way, agent, tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", project)
     run(*pip, "--python", project / "bin/python", "install", "--no-compile", requirement)
     assert take_a_lock(project / "bin/python", agent, project).startswith(str(project))
-
-
-def test_it_works_with_the_distributions_python_and_protobuf(agent, tmp_path):
-    source = str(BINDING / "src")
-    assert take_a_lock("/usr/bin/python3", agent, tmp_path, PYTHONPATH=source).startswith(source)
 
 
 def test_the_generated_code_matches_the_protocol(tmp_path):

@@ -15,7 +15,7 @@ BACKEND = "redis://localhost?lease=30s"
 # This kernel needs no modules to mount an NVMe disk, and so no initial RAM disk.
 PREPARE = """
     apt-get install -y --no-install-recommends systemd-sysv redis-server /dist/*.deb
-    apt-get purge -y dlock libdlock1 libdlock-dev python3-dlock
+    apt-get purge -y dlock libdlock1 libdlock-dev
     kernel=$(apt-cache depends linux-image-cloud-amd64 | sed -n 's/ *Depends: //p')
     apt-get download $kernel
     dpkg-deb --fsys-tarfile $kernel*.deb | tar -xO --wildcards './boot/vmlinuz-*' >/kernel

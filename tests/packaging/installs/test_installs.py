@@ -45,7 +45,6 @@ def test_debs_install_upgrade_under_a_hold_and_purge(tree, redis, own):
     assert tree.run("stat -c '%U %a' /etc/dlock/agent.env") == "root 600\n"
     agent = own(tree.start_unit())
     assert TOKEN.search(tree.run("dlock run a -c 'echo $DLOCK_TOKEN'", "alice"))
-    assert TOKEN.search(tree.run("python3 main.py", "alice"))
     assert tree.run("dlock run a -- true || echo $?", "stranger") == "77\n"
     tree.run("apt-get install -y --no-install-recommends gcc libc6-dev pkg-config")
     assert TOKEN.search(tree.run(RUN_C))
@@ -65,13 +64,13 @@ def test_debs_install_upgrade_under_a_hold_and_purge(tree, redis, own):
     tree.run("apt-get remove -y dlock")
     assert tree.take_systemctl_calls() == ["stop"]
     agent.terminate()
-    tree.run("apt-get purge -y dlock libdlock1 libdlock-dev python3-dlock")
+    tree.run("apt-get purge -y dlock libdlock1 libdlock-dev")
     assert tree.our_files("/etc /run /usr /var/lib") == []
 
 
 def test_rpms_install_and_erase(tree, redis, own):
     libraries = run("dpkg-deb", "--field", *DIST.glob("libdlock1_*.deb"), "Depends").strip()
-    others = "libnng1, libjansson4, python3-protobuf, rpm, systemd"
+    others = "libnng1, libjansson4, rpm, systemd"
     tree.run(f"apt-get satisfy -y --no-install-recommends '{libraries}, {others}'")
     tree.run("echo /usr/lib64 >/etc/ld.so.conf.d/rpm.conf; rm /dist/*.src.rpm")
     tree.run("rpm --install --nodeps /dist/*.rpm; rpm --verify --nodeps dlock libdlock1")
@@ -79,16 +78,15 @@ def test_rpms_install_and_erase(tree, redis, own):
     tree.run(f"echo 'DLOCK_BACKEND={redis.url(lease='2s')}' >>/etc/dlock/agent.env")
     agent = own(tree.start_unit())
     assert TOKEN.search(tree.run("dlock run a -c 'echo $DLOCK_TOKEN'"))
-    python = "PYTHONPATH=$(echo /usr/lib/python3.*/site-packages) python3 -B main.py"
-    assert TOKEN.search(tree.run(python))
     agent.terminate()
-    tree.run("rpm --erase dlock libdlock1 libdlock-devel python3-dlock")
+    tree.run("rpm --erase dlock libdlock1 libdlock-devel")
     assert tree.take_systemctl_calls() == ["try-restart", "disable"]
     assert tree.our_files("/usr") == []
 
 
 def test_source_installs_and_makes_the_images_files(tree, redis, own):
     unpack_source(tree.path / "source")
+    tree.add_toolchain()
     tree.run(f"cd /source\n{FROM_SOURCE}")
     url = redis.url(lease="2s").replace("127.0.0.1", "localhost")
     assert TOKEN.search(tree.run(f"dlock run --url '{url}' a -c 'echo $DLOCK_TOKEN'", "alice"))
@@ -96,7 +94,8 @@ def test_source_installs_and_makes_the_images_files(tree, redis, own):
 
     # The Dockerfile's own steps, with what an engine adds to a container.
     recipe = (ROOT / "packaging/container/Dockerfile").read_text().replace("\\\n", "")
-    tree.run("cd /source; rm -r build\n" + "\n".join(re.findall(r"^RUN (.*)", recipe, re.M)))
+    steps = re.findall(r"^RUN (.*)", recipe.split(" AS build\n")[1], re.M)
+    tree.run("cd /source; rm -r build\n" + "\n".join(steps))
     tree.run("mkdir /image/{dev,proc}; cp /etc/hosts /image/etc")
     print("the image's size:", tree.run("du -sh /image"))
     enter = "mount -t proc proc /image/proc; mount --rbind /dev /image/dev; chroot --userspec=dlock"

@@ -1,5 +1,6 @@
 """A host to install on."""
 
+import platform
 import re
 import shutil
 
@@ -9,6 +10,7 @@ from harness import ROOT, Process
 from ..support import run
 
 DIST = ROOT / "build/dist"
+CONDA_PLATFORM = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}[platform.machine()]
 
 
 class Tree:
@@ -17,8 +19,7 @@ class Tree:
     def __init__(self, path):
         self.path = path
         shutil.copytree(DIST, path / "dist")
-        for language in ("c", "python"):
-            write_program(language, path)
+        write_program("c", path)
         (path / "run/systemd/system").mkdir(parents=True)
         (path / "etc/hosts").write_text("127.0.0.1 localhost\n")
         self.recorder = path / "usr/sbin/systemctl"  # Found before the real one.
@@ -34,6 +35,21 @@ class Tree:
 
     def run(self, script, user="root"):
         return run(*self.command(script, user))
+
+    def add_toolchain(self):
+        """GCC and CMake, newer than Debian's. The compiler is pointed at Debian's libraries."""
+        prefix = self.path / "opt/toolchain"
+        tools = [f"gcc_impl_{CONDA_PLATFORM}=16", "cmake=4.4"]
+        run("micromamba", "create", "-y", "--copy", "-p", prefix, "-c", "conda-forge", *tools)
+        self.run(r"""
+            ln -s /opt/toolchain/bin/cmake /usr/local/bin
+            rm -f /opt/toolchain/lib/gcc/*/*/specs
+            arch=$(uname -m)-linux-gnu
+            flags="--sysroot=/ -isystem /usr/include/$arch -B/usr/lib/$arch"
+            cd /usr/local/bin
+            printf '#!/bin/sh\nexec %s %s "$@"\n' /opt/toolchain/bin/*-gcc "$flags" >cc
+            chmod +x cc
+        """)
 
     def take_systemctl_calls(self):
         calls = self.run("cat /systemctl.log; : >/systemctl.log").splitlines()

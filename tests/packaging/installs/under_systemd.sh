@@ -34,7 +34,7 @@ systemctl start redis-server
 [[ $(systemctl is-active dlock) == active && $(systemctl is-enabled dlock) == enabled ]]
 grep -q '^Seccomp:.2' "/proc/$(agent_pid)/status"
 runuser -u alice -- dlock ping --wait 2m
-runuser -u alice -- python3 /main.py
+runuser -u alice -- dlock run first -- true
 [[ $(runuser -u stranger -- dlock ping || echo $?) == 77 ]]
 
 systemd-run --unit holder --uid alice dlock run job -c 'printenv DLOCK_TOKEN >/tmp/token; sleep 1h'
@@ -51,6 +51,6 @@ systemctl restart dlock || true
 
 echo DLOCK_BACKEND=local:// >>/etc/dlock/agent.env
 systemctl start dlock
-apt-get purge -y dlock libdlock1 libdlock-dev python3-dlock
+apt-get purge -y dlock libdlock1 libdlock-dev
 [[ $(agent_pid) == 0 && -z $(find /etc /run/dlock* -iname 'dlock*' 2>/dev/null) ]]
 echo "every step passed"

@@ -1,7 +1,5 @@
 """Finds the agent's socket. No message repeats a password."""
 
-from __future__ import annotations
-
 import os
 import re
 import shlex

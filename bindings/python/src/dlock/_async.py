@@ -1,14 +1,12 @@
 """The asyncio client. A loop reads its own replies; the keeper stands in when it is busy."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 from . import _requests, errors, reports
 from ._calls import Call, Grant
@@ -18,9 +16,6 @@ from ._requests import Duration, Options
 from ._system import RawSocket, close_socket, open_socket
 from ._watch import BaseWatch
 from .v1 import dlock_pb2 as wire
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _callback_tasks: set[asyncio.Future[object]] = set()  # A loop refers to its tasks only weakly.
 
@@ -172,13 +167,13 @@ class AsyncHold(BaseHold):
     ) -> None:
         task, self._body = self._body, None
         own_cancel = self._cancelled_body and isinstance(error, asyncio.CancelledError)
-        if self._cancelled_body and (uncancel := getattr(task, "uncancel", None)):
-            own_cancel &= uncancel() <= self._earlier_cancels
+        if self._cancelled_body and task is not None:
+            own_cancel &= task.uncancel() <= self._earlier_cancels
         if kind is GeneratorExit:  # The task is being destroyed, and cannot wait.
             return self._recover(None)
         try:
             await self.release()
-        except (errors.UnavailableError, errors.ClosedError):
+        except errors.UnavailableError, errors.ClosedError:
             pass  # The hold was valid to its end.
         except errors.LockLostError:
             if error is None or isinstance(error, Exception):
@@ -200,8 +195,8 @@ class AsyncHold(BaseHold):
 
     def _enter(self) -> AsyncHold:
         self._body = task = asyncio.current_task()
-        if cancelling := getattr(task, "cancelling", None):  # From Python 3.11.
-            self._earlier_cancels = cancelling()
+        if task is not None:
+            self._earlier_cancels = task.cancelling()
         self._when_lost(asyncio.get_running_loop(), self._cancel_body)
         return self
 

@@ -1,7 +1,5 @@
 """Runs users' callbacks so that a slow one delays no other, on as few threads as that takes."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections import deque

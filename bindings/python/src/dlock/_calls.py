@@ -1,7 +1,5 @@
 """What the state machine keeps about each call and hold. Times are microseconds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 

@@ -3,9 +3,8 @@
 As in the state machine, a step that an interrupt cuts short can be taken again.
 """
 
-from __future__ import annotations
-
 import contextlib
+import inspect
 import os
 import sys
 import weakref
@@ -79,7 +78,7 @@ class BaseHold:
     @property
     def tokens(self) -> dict[str, int]:
         """The fencing token of each name."""
-        tokens = dict(zip(self._grant.names, self._grant.tokens))
+        tokens = dict(zip(self._grant.names, self._grant.tokens, strict=True))
         return {name: tokens[name] for name in self.names}
 
     @property
@@ -306,8 +305,6 @@ def _may_reenter(asked: Grant, held: Grant) -> bool:
 
 def call_back(callback: Callable[..., object], hold: BaseHold) -> object:
     """Calls `callback(hold)`, or `callback()` if it takes no argument."""
-    import inspect  # Slow to import, and needed only at a loss.
-
     try:
         inspect.signature(callback).bind(hold)
     except TypeError:

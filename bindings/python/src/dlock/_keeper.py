@@ -4,8 +4,6 @@ Signals never interrupt it, so it takes the steps that cannot be taken twice. Wh
 active it leaves the reading to them, and looks in once a tick.
 """
 
-from __future__ import annotations
-
 import os
 import random
 import select

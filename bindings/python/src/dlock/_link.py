@@ -6,8 +6,6 @@ with no hand-off; an event loop watches the socket itself; and the keeper does w
 for a tick.
 """
 
-from __future__ import annotations
-
 import os
 import select
 import socket
@@ -16,7 +14,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from . import errors
 from ._callbacks import CallbackPool
@@ -29,9 +27,6 @@ _READ_SIZE = (1 << 16,)
 _WRITE_FLAGS = (getattr(socket, "MSG_NOSIGNAL", 0),)
 
 _LEAD = threading.Lock()
-
-_T = TypeVar("_T")
-_R = TypeVar("_R")
 
 _links: weakref.WeakSet[Link] = weakref.WeakSet()
 
@@ -90,7 +85,7 @@ class Link:
                 "calls to a thread"
             )
 
-    def locked(self, step: Callable[[_T], _R], argument: _T) -> _R:
+    def locked[T, R](self, step: Callable[[T], R], argument: T) -> R:
         """How a thread that can be interrupted takes the mutex."""
         mutex = self.mutex
         nested = mutex._is_owned()
@@ -98,7 +93,7 @@ class Link:
             with mutex:
                 return step(argument)
         except BaseException:
-            # Python 3.9 can raise between the end of a `with` block and its `__exit__`.
+            # An interrupt can land at the edge of a `with` block, and skip its `__exit__`.
             if not nested and mutex._is_owned():
                 mutex.release()
             raise
@@ -210,7 +205,8 @@ class Link:
             return
         try:
             # Sends and drops what was sent within one call into C, which no signal handler splits.
-            any(map(outbox.__delitem__, map(slice, map(self.sock.send, (outbox,), _WRITE_FLAGS))))
+            sent = map(self.sock.send, (outbox,), _WRITE_FLAGS, strict=False)
+            any(map(outbox.__delitem__, map(slice, sent)))
         except ConnectionError:
             outbox.clear()  # Reading finds the end, after the agent's last words.
         except OSError:

@@ -7,8 +7,6 @@ steps under "Connection" and "Time" are for a thread that is never interrupted.
 Times are microseconds on the client's clock. The driver serialises all calls.
 """
 
-from __future__ import annotations
-
 import heapq
 import struct
 from collections import deque
@@ -197,7 +195,7 @@ class Machine:
                 return
             try:
                 self._on_reply(wire.Reply.FromString(bytes(inbox[9:end])))
-            except (DecodeError, UnicodeDecodeError):
+            except DecodeError, UnicodeDecodeError:
                 raise GarbageError from None
             del inbox[:end]
 

@@ -1,19 +1,17 @@
 """Turns a caller's arguments into requests. The agent checks whatever can be encoded."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable
 from datetime import timedelta
 from fractions import Fraction
-from typing import TypedDict, Union
+from typing import TypedDict
 
 from ._calls import FOREVER, Call, Grant, Subscription
 from .errors import InvalidError
 from .v1 import dlock_pb2 as wire
 
-Duration = Union[float, timedelta, str]
+Duration = float | timedelta | str
 
 _UNIT_MS = {"ms": 1, "s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000}
 _MAX_MS = 3650 * _UNIT_MS["d"]

@@ -1,7 +1,5 @@
 """The blocking client."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 import time
@@ -9,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _requests, errors, reports
 from ._callbacks import run_logged
@@ -18,9 +16,6 @@ from ._handles import BaseClient, BaseHold, BaseScope, call_back, check_callable
 from ._requests import Duration, Options
 from ._watch import BaseWatch
 from .v1 import dlock_pb2 as wire
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 class _Thread(threading.local):
@@ -80,7 +75,7 @@ class Hold(BaseHold):
     ) -> None:
         try:
             self.release()
-        except (errors.UnavailableError, errors.ClosedError):
+        except errors.UnavailableError, errors.ClosedError:
             pass  # The hold was valid to its end.
         except errors.LockLostError:
             if error is None or isinstance(error, Exception):

@@ -1,7 +1,5 @@
 """The clock, and sockets that a forked child never keeps."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import socket

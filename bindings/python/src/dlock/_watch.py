@@ -1,7 +1,5 @@
 """What the blocking and asyncio watches share. A slow reader gets only the latest state."""
 
-from __future__ import annotations
-
 import weakref
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,5 @@
 """The outcomes of a call, as exceptions."""
 
-from __future__ import annotations
-
 
 class DlockError(Exception):
     """Any failure. `code` is the outcome's name, which is the same in every language."""

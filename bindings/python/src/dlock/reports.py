@@ -1,7 +1,5 @@
 """What a client can learn about locks and back ends. Times are in seconds."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from .v1 import dlock_pb2 as wire

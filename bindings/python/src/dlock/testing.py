@@ -3,8 +3,6 @@
 Installing dlock-client gives pytest the fixtures `dlock_agent` and `dlock_client`.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil
