@@ -42,9 +42,9 @@ The C header, and the files with which build systems find the library.
 %autosetup
 
 %build
-export CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags} -pie -Wl,-z,relro,-z,now,--hash-style=both"
+export CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags} -Wl,-z,relro,-z,now,--hash-style=both"
 cmake -B objects -DCMAKE_BUILD_TYPE=None -DCMAKE_INSTALL_PREFIX=%{_prefix} \
-    -DCMAKE_INSTALL_LIBDIR=%{_lib} -DDLOCK_MAN_PAGES=ON
+    -DCMAKE_EXE_LINKER_FLAGS="-pie $LDFLAGS" -DCMAKE_INSTALL_LIBDIR=%{_lib} -DDLOCK_MAN_PAGES=ON
 cmake --build objects %{?_smp_mflags}
 
 %install
