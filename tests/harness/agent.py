@@ -12,14 +12,23 @@ from .waiting import PATIENCE
 BUILD = ROOT / os.environ.get("DLOCK_TEST_BUILD", "build")
 DLOCK = BUILD / "bin/dlock"
 
-SANITIZER_ENV = {"UBSAN_OPTIONS": "print_stacktrace=1"}
+# A report is found by its text, so that the exit status can stay the program's own.
+SANITIZER_ENV = {"UBSAN_OPTIONS": "print_stacktrace=1", "LSAN_OPTIONS": "exitcode=0"}
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
+# ZooKeeper's client never frees a session event that it queues while its handle closes. A
+# suppression would also hide dlock's own leaks in that library's callbacks.
+_ZOOKEEPERS_LEAK = re.compile(
+    r"ERROR: LeakSanitizer: detected memory leaks\n\n"
+    r"(?:(?:Direct leak of 168 |Indirect leak of ).*\n +#0 .*\n +#1 .*/libzookeeper_mt\.so.*\n\n)+"
+    r"SUMMARY"
+)
 
 
 def _assert_sound(status, output):
     assert status not in _CRASHES, f"dlock crashed with signal {-status}:\n{output}"
-    assert not _SANITIZER_REPORT.search(output), f"a sanitizer reported:\n{output}"
+    ours = _ZOOKEEPERS_LEAK.sub("", output)
+    assert not _SANITIZER_REPORT.search(ours), f"a sanitizer reported:\n{output}"
 
 
 def run_dlock(*arguments, env=None, timeout=PATIENCE, **options):
