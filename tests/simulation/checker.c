@@ -127,13 +127,14 @@ void checker_before_step(void)
 {
     const struct record *waiter = NULL;
     bool in_use = false;
+    uint64_t longest_margin = run.lease / 5; /* A record's own is only the least that it can be. */
     list_each(node, &seen.records) {
         const struct record *record = record_at(node);
         if (record->tenure->state == TENURE_WAITING)
             waiter = record;
         else if (record->valid_from)
             seen.idle_from =
-                later(seen.idle_from, earlier(true_now(), record->valid_until + record->margin));
+                later(seen.idle_from, earlier(true_now(), record->valid_until + longest_margin));
         else
             in_use = true;
     }
