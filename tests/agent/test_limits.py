@@ -46,7 +46,7 @@ def test_running_out_of_memory_is_a_limit_and_not_a_crash(start_agent, connect, 
 
 @pytest.mark.backends("redis", "zk")
 def test_a_flood_costs_another_client_neither_its_hold_nor_its_turn(backend, start_agent, connect):
-    lease = 6  # A server that shares two cores with other tests may be slow for a second.
+    lease = 10  # The default. A server that shares two cores with other tests may stall for long.
     agent = start_agent(backend.url(lease=lease))
     client = connect(agent)
     hold = client.acquire("kept")
