@@ -12,8 +12,7 @@ from .waiting import PATIENCE
 BUILD = ROOT / os.environ.get("DLOCK_TEST_BUILD", "build")
 DLOCK = BUILD / "bin/dlock"
 
-# A report is found by its text, so that the exit status can stay the program's own.
-SANITIZER_ENV = {"UBSAN_OPTIONS": "print_stacktrace=1", "LSAN_OPTIONS": "exitcode=0"}
+SANITIZER_ENV = {"UBSAN_OPTIONS": "print_stacktrace=1"}
 _SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|: runtime error: ")
 _CRASHES = {-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGBUS, -signal.SIGFPE, -signal.SIGILL}
 # ZooKeeper's client never frees a session event that it queues while its handle closes. A
@@ -59,7 +58,9 @@ class Agent(Process):
         command = [DLOCK, "agent", "--socket", self.socket_path, *flags]
         for backend in backends:
             command += ["--backend", backend]
-        super().__init__(command, SANITIZER_ENV | (env or {}), folder, **options)
+        # Its reports are judged by their text, so a tolerated leak must not fail its exit.
+        env = SANITIZER_ENV | {"LSAN_OPTIONS": "exitcode=0"} | (env or {})
+        super().__init__(command, env, folder, **options)
         if ready:
             self.wait_until_ready()
 
