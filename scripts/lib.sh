@@ -7,6 +7,7 @@ VENV=$ROOT/build/venv
 cd "$ROOT"
 mkdir -p build
 export PATH=$VENV/bin:$PATH:/usr/local/go/bin
+unset PYTHONDONTWRITEBYTECODE # The tests start Python thousands of times.
 
 die() {
     echo "dev: $*" >&2
@@ -142,8 +143,9 @@ run_pytest_as_root() {
     }
     local status=0
     # shellcheck disable=SC2016
-    sudo --preserve-env env "PATH=$PATH:/usr/sbin" PYTHONDONTWRITEBYTECODE=1 bash -c \
-        'source scripts/lib.sh; run_pytest "$@" -p no:cacheprovider' bash "$@" || status=$?
+    sudo --preserve-env env "PATH=$PATH:/usr/sbin" bash -c \
+        'source scripts/lib.sh; PYTHONDONTWRITEBYTECODE=1 run_pytest "$@" -p no:cacheprovider' \
+        bash "$@" || status=$?
     rm -f build/install_manifest.txt
     return "$status"
 }

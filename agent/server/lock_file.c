@@ -61,11 +61,12 @@ static bool told_to_stop(void)
 
 static int lock(int fd, const char *socket_path, uint64_t wait_ms)
 {
-    bool announced = false;
+    bool announced = false, stopping = false;
     for (uint64_t waited_ms = 0; flock(fd, LOCK_EX | LOCK_NB) != 0; waited_ms += RETRY_MS) {
         if (errno != EWOULDBLOCK)
             return cannot("lock the file beside", socket_path);
-        bool stopping = says(fd, AGENT_STOPPING);
+        /* One that has recorded how it ended may still take a while to exit. */
+        stopping = stopping ? !says(fd, AGENT_SERVING) : says(fd, AGENT_STOPPING);
         if (!announced && (stopping || waited_ms > SILENCE_MS)) {
             log_event(DLOCK_LOG_INFO, "waiting for the agent on %s to stop", socket_path);
             announced = true;

@@ -68,6 +68,8 @@ mutate 'no poll' $table/redis_table.c \
     'shape != REDIS_SINGLE && !address->unsafe_failover' 'false'
 mutate 'no majority in a poll' backends/redis/poll.c \
     'tally.voters / 2 + 1' '1'
+mutate 'one epoch for several reigns' $table/script/header.lua \
+    "read('r') == reign" 'true'
 mutate 'no order among calls' $table/script/main.lua \
     "return lease and 'order' or 'gone'" "return not lease and 'gone'"
 mutate 'no old deadline kept by a claim' $table/script/operations.lua \

@@ -1,5 +1,6 @@
 """Starting, stopping and restarting never cost a live holder its lock, or give it to another."""
 
+import fcntl
 import signal
 import socket
 import time
@@ -8,7 +9,7 @@ import pytest
 
 import dlock
 from agent.probes import LOCAL, launch_agent
-from harness import LEASE, PATIENCE, consistently, eventually
+from harness import LEASE, PATIENCE, consistently, eventually, scratch_folder
 
 LINGERING = ["--stop-wait", "1h"]
 AT_ONCE = ["--stop-wait", "0"]
@@ -61,6 +62,20 @@ def test_a_successor_waits_for_an_agent_that_is_stopping(backend, start_agent, c
     assert agent.terminate() == 0
     successor.wait_for_log("listening")
     hold.release()
+
+
+@pytest.mark.parametrize("last_words", ["1 holds   \n", "1 clean   \n"])
+def test_a_successor_waits_for_an_agent_that_is_slow_to_exit(own, last_words):
+    socket_path = scratch_folder() / "agent.sock"
+    with open(f"{socket_path}.lock", "wb", buffering=0) as predecessor:
+        fcntl.flock(predecessor, fcntl.LOCK_EX)
+        predecessor.write(b"1 stopping\n")
+        successor = own(launch_agent(socket_path, "--backend", LOCAL, "--start-wait", "100ms"))
+        successor.wait_for_log("waiting for the agent")
+        predecessor.seek(0)
+        predecessor.write(last_words.encode())
+        consistently(lambda: successor.running, 0.5)
+    successor.wait_for_log("listening")
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])

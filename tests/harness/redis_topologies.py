@@ -4,6 +4,8 @@ With `proxied=True` every server announces its proxy's port, so that all traffic
 too, passes through proxies and `isolate` can split the network.
 """
 
+import itertools
+
 import redis
 
 from .process import HOST, free_port
@@ -109,6 +111,16 @@ class SentinelSet(_Topology):
             ignoring=redis.ResponseError,
         )
         return self.wait_for_failover(old)
+
+    def announce(self, node):
+        """The sentinels hear from each other that `node` won a failover. No node is told."""
+        epoch = 1 + max(sentinel.view()["config-epoch"] for sentinel in self.sentinels)
+        for sender, hearer in itertools.pairwise([*self.sentinels, self.sentinels[0]]):
+            sender_id = sender.client.execute_command("SENTINEL", "MYID").decode()
+            hello = [HOST, sender.public_port, sender_id, epoch]
+            hello += [self.NAME, HOST, node.public_port, epoch]
+            hearer.client.publish("__sentinel__:hello", ",".join(map(str, hello)))
+        eventually(lambda: self.primary() is node, "the sentinels to name it")
 
 
 class ClusterNode(Redis):

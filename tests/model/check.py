@@ -34,7 +34,7 @@ CONFIGURATIONS = QUICK | SOAK
 # Each rule, and a configuration that fails without it.
 RULES = {
     "GRACE": "single",
-    "NEW_RUN": "failover",
+    "ONE_REIGN": "failover",
     "EPOCH_CHECK": "single",
     "ONE_CONFIG_EPOCH": "poll",
     "POLL": "failover",

@@ -53,7 +53,7 @@ inline restart_agent() {
 }
 
 #define HAS_LEASE(e) ((engines[e].valid > 0 || !RULE(GIVE_UP_LEASE)) && leases[e].server != NOWHERE)
-#define MAY_CALL(s) (NAMED(s) || !RULE(POLL) || !RULE(POLL_FIRST))
+#define MAY_CALL(s) (NAMED(s) && table[s].reign != EARLIER || !RULE(POLL) || !RULE(POLL_FIRST))
 
 /* Reading the server's epoch and time, and the poll after it, are one step: the worst case of both. */
 inline add_renewal(e) {
@@ -78,9 +78,9 @@ inline open_lease(e) {
 
 inline compose_call(e) {
     if
-    :: e == 0 && hold != OVER || e != 0 && !rival_granted ->
+    :: (e == 0 && hold != OVER || e != 0 && !rival_granted) && (MAY_CALL(0) || HAS_LEASE(e)) ->
         if
-        :: open_lease(e)
+        :: MAY_CALL(0) -> open_lease(e)
         :: HAS_LEASE(e) && MAY_CALL(leases[e].server) -> d_step { add_renewal(e) }
         :: HAS_LEASE(e)
         fi;

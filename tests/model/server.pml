@@ -23,7 +23,20 @@ inline drop_entry(s) {
     set_owner(s, FREE)
 }
 
+#define POLLED_FOR(slot, s) (late[slot].polled && leases[late[slot].lease].server == s)
 #define OWNER_DUE(s) (table[s].owner < LEASES && leases[table[s].owner].left == DUE)
+
+/* Calls of another reign will be refused. The new epoch that they begin is a new run, which may come at any time. */
+inline keep_reign(s) {
+    if
+    :: !SINGLE_ADDRESS && RULE(ONE_REIGN) && table[s].reign == UNPOLLED && call.polled ->
+        table[s].reign = call.reign;
+        for (j : 0 .. SLOTS - 1) {
+            late[j].stale = late[j].stale || POLLED_FOR(j, s) && late[j].reign != call.reign
+        }
+    :: else
+    fi
+}
 
 inline apply_vouched_time(s) {
     if
@@ -77,6 +90,7 @@ inline run_script() {
     call.phase = 0;
     if
     :: !call.stale || !RULE(EPOCH_CHECK) ->
+        keep_reign(pick);
         apply_vouched_time(pick);
         if
         :: call.renews && leases[call.lease].left != DUE -> leases[call.lease].left = DUE + call.span
@@ -101,7 +115,7 @@ inline begin_run(s) {
     table[s].owner = OLD_EPOCH;
     table[s].ticketed = 1;
     table[s].counter = 0;
-    table[s].promoted = !NAMED(s);
+    table[s].reign = (!SINGLE_ADDRESS && RULE(ONE_REIGN) -> UNPOLLED : LATEST);
     token_server = (token_server == s -> NOWHERE : token_server);
     if
     :: !RULE(GRACE) -> table[s].grace = GONE
@@ -128,12 +142,16 @@ inline swap(this, that) {
 
 inline name_primary(s) {
     printf("> failover: servers %d and 0 change places\n", s);
+    table[s].reign = (table[s].reign == LATEST && RULE(ONE_REIGN) -> EARLIER : table[s].reign);
+    for (i : 0 .. SLOTS - 1) {
+        late[i].reign = (POLLED_FOR(i, s) -> EARLIER : late[i].reign)
+    }
+    swap(table[0].reign, table[s].reign);
     swap(table[0].grace, table[s].grace);
     swap(table[0].owner, table[s].owner);
     swap(table[0].attempt, table[s].attempt);
     swap(table[0].counter, table[s].counter);
     swap(table[0].ticketed, table[s].ticketed);
-    table[s].promoted = 0;
     for (i : 0 .. LEASES - 1) {
         leases[i].server = RENUMBERED(leases[i].server, s)
     }
@@ -151,6 +169,6 @@ inline server_fault(s) {
             begin_run(s)
         }
     :: VANISHING && table[s].owner == OLD_EPOCH -> d_step { printf("> server %d drops an old entry\n", s); drop_entry(s) }
-    :: !NAMED(s) && (table[s].promoted || !RULE(NEW_RUN)) -> d_step { name_primary(s) }
+    :: !NAMED(s) -> d_step { name_primary(s) }
     fi
 }

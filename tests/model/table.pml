@@ -41,7 +41,7 @@
 
 /* -DWITHOUT=NAME removes one rule. */
 #define GRACE 1
-#define NEW_RUN 2
+#define ONE_REIGN 2
 #define EPOCH_CHECK 3
 #define POLL 4
 #define POLL_FIRST 5
@@ -77,6 +77,11 @@
 #define DUE 1
 #define PENDING (DUE + LEASE + 1)
 
+/* A reign is one unbroken time for which the majority names a server. */
+#define LATEST 0
+#define EARLIER 1
+#define UNPOLLED 2
+
 /* Grant numbers are clock readings relative to true time, which is LEASE; 0 is too old to compare. */
 #define CLOCK(s) (LEASE + (s == fast_server -> LEASE - 1 : 0))
 
@@ -87,8 +92,8 @@ typedef Table {
     byte owner = FREE;
     byte attempt;
     byte counter;
-    bit ticketed; /* the entry is the one that the holder's ticket names */
-    bit promoted  /* the run began after the majority last named this server */
+    byte reign;  /* of the epoch's first poll */
+    bit ticketed /* the entry is the one that the holder's ticket names */
 };
 
 typedef Lease {
@@ -116,6 +121,7 @@ typedef Call {
     bit renews;   /* or opens: any renewal may be a retried open, which creates a missing lease */
     bit stale;
     bit polled;
+    bit reign;
     bit grace_due; /* what the server time that the poll vouches for had reached */
     bit owner_due
 };
@@ -153,11 +159,13 @@ inline copy(to, from) {
     to.phase = from.phase; to.renews = from.renews; to.entry_op = from.entry_op;
     to.engine = from.engine; to.lease = from.lease; to.span = from.span; to.valid = from.valid;
     to.cover = from.cover; to.attempt = from.attempt; to.number = from.number; to.same_run = from.same_run;
-    to.stale = from.stale; to.polled = from.polled; to.grace_due = from.grace_due; to.owner_due = from.owner_due
+    to.stale = from.stale; to.polled = from.polled; to.reign = from.reign;
+    to.grace_due = from.grace_due; to.owner_due = from.owner_due
 }
 
 inline clear_request(c) {
-    c.span = 0; c.cover = 0; c.attempt = 0; c.stale = 0; c.polled = 0; c.grace_due = 0; c.owner_due = 0
+    c.span = 0; c.cover = 0; c.attempt = 0; c.stale = 0; c.polled = 0; c.reign = LATEST;
+    c.grace_due = 0; c.owner_due = 0
 }
 
 inline clear(c) {

@@ -3,7 +3,9 @@
 inline tidy_messages() {
     for (i : 0 .. SLOTS - 1) {
         late[i].valid = (late[i].lease < ENGINES -> late[i].valid : 0);
-        late[i].polled = late[i].polled && table[leases[late[i].lease].server].grace == PENDING;
+        pick = (late[i].polled -> leases[late[i].lease].server : 0);
+        late[i].polled = late[i].polled && (table[pick].grace == PENDING || table[pick].reign == UNPOLLED);
+        late[i].reign = (late[i].polled -> late[i].reign : LATEST);
         if
         :: late[i].phase == REQUEST && late[i].stale && RULE(EPOCH_CHECK) ||
            late[i].phase == ANSWER && late[i].lease >= ENGINES && RULE(CURRENT_LEASE_ONLY) ||
@@ -29,10 +31,11 @@ inline tidy_engines() {
     skip
 }
 
-/* A replaced primary that nobody can call any more matters again only with a new run. */
+/* A server that nobody can call any more matters again only with a new run. */
 inline tidy_servers() {
     for (pick : 0 .. SERVERS - 1) {
-        used = MAY_CALL(pick) || table[pick].promoted || !RULE(NEW_RUN) || !RULE(VOUCHED_GRACE_START);
+        table[pick].reign = (!NAMED(pick) && table[pick].reign == EARLIER -> LATEST : table[pick].reign);
+        used = MAY_CALL(pick) || table[pick].reign == UNPOLLED || !RULE(ONE_REIGN) || !RULE(VOUCHED_GRACE_START);
         for (j : 0 .. ENGINES - 1) {
             used = used || leases[j].server == pick
         }

@@ -114,6 +114,37 @@ def test_a_replicated_hold_survives_a_failover_with_its_token(failover, start_ho
     assert successor.result().token > hold.token
 
 
+def test_a_primary_that_is_named_again_waits_for_the_holds_of_the_one_between(own, start_host):
+    servers, lease = own(SentinelSet(proxied=True, down_after_ms=600_000)), 4
+    first, between = servers.nodes
+    holder, rival = (start_host(servers.url(lease=lease), ready=False) for _ in range(2))
+    rival.acquire("a").release()
+
+    # The first is never demoted, so it keeps its run and its table.
+    for node in servers.nodes:
+        node.proxy.blackhole(only=[sentinel.pid for sentinel in servers.sentinels])
+    between.promote()
+    servers.announce(between)
+    holder.agent.wait_for_log(f"name {between.address} as the primary")
+    hold = acquire_on(between, holder)
+    notice = Notice(hold, lease)
+    assert not is_stored(first, hold.name)
+
+    servers.isolate([], pids=[holder.agent.pid])
+    servers.announce(first)
+    notice.assert_told_before(start_host(servers.url(lease=lease), ready=False).ask_for(hold.name))
+
+
+def test_a_cluster_primary_with_a_new_configuration_epoch_has_a_grace_period(own, start_host):
+    cluster = own(Cluster(node_timeout_ms=60_000))
+    holder, rival = (start_host(cluster.url(lease=5), ready=False) for _ in range(2))
+    hold = acquire_on(cluster.servers[0], holder)
+    assert cluster.servers[0].cluster("BUMPEPOCH").startswith(b"BUMPED")
+    eventually(lambda: rival.client.inspect(hold.name).grace, "the grace period")
+    eventually(lambda: not rival.client.inspect(hold.name).grace, "its end")
+    assert hold.valid and rival.is_taken(hold.name)
+
+
 def test_locks_need_a_majority_of_the_sentinels(own, start_host):
     servers = own(SentinelSet(down_after_ms=60_000))
     # The others are discovered, and the first counts once under its two names.
@@ -130,6 +161,20 @@ def test_locks_need_a_majority_of_the_sentinels(own, start_host):
 
     servers.sentinels[1].start()
     assert host.acquire("a").token > hold.token
+
+
+def test_a_sentinel_that_forgets_the_others_is_no_majority(own, start_host):
+    servers = own(SentinelSet(down_after_ms=60_000))
+    first, *others = servers.sentinels
+    host = start_host(servers.url([first.address], lease="4s"))
+    hold = host.acquire("a")
+
+    for sentinel in others:
+        sentinel.kill()
+    first.client.execute_command("SENTINEL", "RESET", servers.NAME)
+    assert hold.wait_lost(PATIENCE)
+    with pytest.raises(dlock.UnavailableError, match="only 1 of 3 sentinels"):
+        host.acquire("b", wait=1)
 
 
 @pytest.mark.parametrize("shape", [SentinelSet, Cluster])

@@ -191,6 +191,11 @@ static const char *fail_over(uint64_t duration)
                         servers_fail_over(any_inheritance(), (unsigned)below(SENTINELS), duration));
 }
 
+static const char *fail_over_and_back(uint64_t duration)
+{
+    return lose_primary(run.sentinel && servers_fail_over_and_back(any_inheritance(), duration));
+}
+
 /* The old primary goes on, with one host and one sentinel on its side of a partition. */
 static const char *split_brain(uint64_t duration)
 {
@@ -244,6 +249,7 @@ static struct fault {
     {"failover behind one address", replace_primary, 2, 0},
     {"Sentinel failover", fail_over, 3, 0},
     {"Sentinel failover, split brain", split_brain, 3, 0},
+    {"Sentinel failover, there and back", fail_over_and_back, 3, 0},
     {"break", break_lock, 2, 0},
 };
 

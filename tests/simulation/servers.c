@@ -334,37 +334,64 @@ static void announce(struct timer *timer)
     trace(news->sentinel->io.name, "names redis%u", news->named - FIRST_SERVER);
 }
 
-bool servers_fail_over(enum inheritance inheritance, unsigned stale, uint64_t duration)
+static struct server *any_heir(void)
 {
-    struct server *heir =
-        &servers[(primary->io.machine - FIRST_SERVER + 1 + below(SERVERS - 1)) % SERVERS];
-    if (heir->io.dead)
-        return false;
+    return &servers[(primary->io.machine - FIRST_SERVER + 1 + below(SERVERS - 1)) % SERVERS];
+}
+
+static void promote(struct server *heir, enum inheritance inheritance, uint64_t demotion_in)
+{
     trace(heir->io.name, "is promoted");
     timer_stop(&run.agenda, &heir->demotion);
     inherit(heir, inheritance);
     set_role(heir, false, true);
-    run_after(&primary->demotion, duration, demote);
+    run_after(&primary->demotion, demotion_in, demote);
     primary = heir;
     config_epoch++;
-    for (unsigned i = 0; i < SENTINELS; i++) {
-        struct announcement *news = run_allocate(sizeof *news);
-        *news = (struct announcement){.sentinel = &servers[SERVERS + i],
-                                      .named = heir->io.machine,
-                                      .config_epoch = config_epoch};
-        run_after(&news->timer, i == stale ? duration : any_scale(duration), announce);
-    }
+}
+
+static void tell_sentinel(unsigned index, uint64_t delay)
+{
+    struct announcement *news = run_allocate(sizeof *news);
+    *news = (struct announcement){.sentinel = &servers[SERVERS + index],
+                                  .named = primary->io.machine,
+                                  .config_epoch = config_epoch};
+    run_after(&news->timer, delay, announce);
+}
+
+bool servers_fail_over(enum inheritance inheritance, unsigned stale, uint64_t duration)
+{
+    struct server *heir = any_heir();
+    if (heir->io.dead)
+        return false;
+    promote(heir, inheritance, duration);
+    for (unsigned i = 0; i < SENTINELS; i++)
+        tell_sentinel(i, i == stale ? duration : any_scale(duration));
+    return true;
+}
+
+bool servers_fail_over_and_back(enum inheritance inheritance, uint64_t duration)
+{
+    struct server *first = primary, *second = any_heir();
+    if (first->io.dead || second->io.dead)
+        return false;
+    promote(second, inheritance, duration);
+    for (unsigned i = 0; i < SENTINELS; i++)
+        tell_sentinel(i, below(duration / 3 + 1));
+    promote(first, INHERIT_EVERYTHING, duration);
+    for (unsigned i = 0; i < SENTINELS; i++)
+        tell_sentinel(i, duration - any_scale(duration / 3));
     return true;
 }
 
 const char *servers_litter(void)
 {
     /* Fields are sorted, and their first letter is their kind: the header, the counter, the
-     * classes, the vouched time, the sweep's cursor, a lease and its turn. */
+     * classes, the vouched time and its reign, the sweep's cursor, a lease and its turn. */
     const struct hash *table = &primary->host.table;
     for (size_t i = 0; i < table->count; i++) {
         const char *field = table->rows[i].field.bytes;
-        if (!strchr("hckvslq", field[0]) ||
+        if (!strchr("hckvrslq", field[0]) ||
             (i > 0 && table->rows[i - 1].field.bytes[0] == field[0]))
             return field;
     }

@@ -23,6 +23,10 @@ bool servers_replace(enum inheritance inheritance, uint64_t downtime);
  * after `duration`. False if the chosen server is down. */
 bool servers_fail_over(enum inheritance inheritance, unsigned stale, uint64_t duration);
 
+/* Promotes another server, and at once the first again. The sentinels name each in turn, the last
+ * by the end of `duration`. False if either is down. */
+bool servers_fail_over_and_back(enum inheritance inheritance, uint64_t duration);
+
 /* A field of the primary's table that one idle engine does not need, or NULL. */
 const char *servers_litter(void);
 

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/run/link.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -37,7 +38,7 @@ static bool read_process(struct process *process, int proc_fd, const char *entry
     process->pid = (pid_t)strtol(entry, NULL, 10);
     char path[32], text[160] = "";
     snprintf(path, sizeof path, "%d/stat", process->pid);
-    int fd = process->pid > 0 && proc_fd >= 0 ? openat(proc_fd, path, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = process->pid > 0 ? openat(proc_fd, path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return false;
     const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
@@ -60,6 +61,8 @@ static struct census take_census(void)
     DIR *proc = opendir("/proc");
     if (!proc)
         return census;
+    int proc_fd = dirfd(proc);
+    assert(proc_fd >= 0);
     size_t capacity = 0;
     for (const struct dirent *entry; (entry = readdir(proc));) {
         if (census.count == capacity) {
@@ -67,7 +70,7 @@ static struct census take_census(void)
             census.processes =
                 allocated(reallocarray(census.processes, capacity, sizeof *census.processes));
         }
-        census.count += read_process(&census.processes[census.count], dirfd(proc), entry->d_name);
+        census.count += read_process(&census.processes[census.count], proc_fd, entry->d_name);
     }
     closedir(proc);
     if (census.count)

@@ -46,7 +46,8 @@ struct redis_topology {
 
     struct list polls;
     uint64_t round, round_at;
-    bool unsettled; /* Someone has found a route wanting since the last round. */
+    size_t sentinels_agreed; /* Counted by the last good poll, since one may forget the rest. */
+    bool unsettled;          /* Someone has found a route wanting since the last round. */
     unsigned hurried_rounds;
     struct task next_round, count;
     struct timer refresh;

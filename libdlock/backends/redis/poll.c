@@ -183,27 +183,29 @@ static bool has_voted(const struct node *node)
 struct tally {
     const struct owner *leader;
     size_t votes, voters;
+    size_t voters_reported; /* By the URL and by this poll's answers. */
 };
 
 static struct tally count_votes(struct redis_topology *topology, const struct redis_poll *poll)
 {
     struct tally tally = {0};
     if (topology->shape == REDIS_SENTINEL)
-        tally.voters = topology->site->address->host_count;
+        tally.voters_reported = topology->site->address->host_count;
     list_each(item, &topology->nodes) {
         struct node *node = node_of(item);
         bool fresh = node->view.votes && node->view_round >= poll->round;
         node->vote = fresh && !has_voted(node) ? view_owner_of(&node->view, poll->slot) : NULL;
         if (fresh)
-            tally.voters = later(tally.voters, node->view.voters);
+            tally.voters_reported = later(tally.voters_reported, node->view.voters);
     }
+    tally.voters = later(tally.voters_reported, topology->sentinels_agreed);
     list_each(item, &topology->nodes) {
         const struct owner *vote = node_of(item)->vote;
         if (!vote || (tally.leader && owner_equal(vote, tally.leader)))
             continue;
         size_t votes = votes_for(topology, vote, true);
         if (votes > tally.votes)
-            tally = (struct tally){vote, votes, tally.voters};
+            tally = (struct tally){vote, votes, tally.voters, tally.voters_reported};
     }
     return tally;
 }
@@ -220,6 +222,8 @@ static const struct owner *winner(struct redis_topology *topology, const struct 
     if (poll->newcomer && topology->shape == REDIS_CLUSTER &&
         votes_for(topology, tally.leader, false) < others_needed)
         return NULL;
+    if (topology->shape == REDIS_SENTINEL)
+        topology->sentinels_agreed = tally.voters_reported;
     return tally.leader;
 }
 
@@ -234,7 +238,7 @@ static void count(struct task *task)
         const struct owner *owner = winner(topology, poll);
         struct node *node = owner ? topology_node(topology, owner, REDIS_FOR_DATA) : NULL;
         if (node && redis_conn_ready(node->conn))
-            poll->named(poll, node->conn);
+            poll->named(poll, node->conn, owner->epoch);
         else
             list_append(&topology->polls, item);
     }

@@ -55,8 +55,8 @@ struct redis_poll {
      * votes that the other cannot have a majority too. */
     bool newcomer;
     /* A majority, each asked after the poll began, agrees on this primary and its configuration
-     * epoch. The connection is ready. */
-    void (*named)(struct redis_poll *poll, struct redis_conn *primary);
+     * epoch, the `reign`. The connection is ready. */
+    void (*named)(struct redis_poll *poll, struct redis_conn *primary, uint64_t reign);
 
     struct list link;
     uint64_t round;

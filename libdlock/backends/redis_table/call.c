@@ -318,9 +318,10 @@ static void send_call(struct table *table, struct call *call)
     call->turn = tenure->turn;
     call->sent_at = table_agenda(table)->now;
     if (call->action != ACTION_NONE)
-        (void)snprintf(control, sizeof control, "%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
-                       actions[call->action], call->vouch.server_time, table->highest_number,
-                       tenure->known_turn, tenure->posted_at_renewal);
+        (void)snprintf(control, sizeof control,
+                       "%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64,
+                       actions[call->action], call->vouch.server_time, call->vouch.reign,
+                       table->highest_number, tenure->known_turn, tenure->posted_at_renewal);
     table_begin_command(table, after, call->turn, kinds, control);
     add_operations(&table->owner->command, call);
     redis_eval(table->conn, &table->owner->script, &table->owner->command, on_reply, table);

@@ -158,7 +158,7 @@ static void send_script(struct question *question, struct span scan)
     struct redis_table *owner = question->owner;
     const struct query *query = question->query;
     char text[1 + NAME_SIZE_MAX + 1], reason[400];
-    table_begin_command(question->table, "", 0, kinds[query->kind], "query 0 0 0 0");
+    table_begin_command(question->table, "", 0, kinds[query->kind], "query 0 0 0 0 0");
     (void)snprintf(text, sizeof text, "n%s", query->name ? query->name : "");
     redis_add_text(&owner->command, text);
     if (query->kind == QUERY_REVOKE) {

@@ -101,6 +101,7 @@ struct op {
 struct vouch {
     uint64_t asked_at;    /* The new deadline counts from here. */
     uint64_t server_time; /* Read before the poll. */
+    uint64_t reign;       /* The configuration epoch under which the poll named the server. */
 };
 
 struct call {

@@ -34,12 +34,13 @@ void tenure_begin(struct table *table)
 
 /* Polls */
 
-static void on_named(struct redis_poll *poll, struct redis_conn *primary)
+static void on_named(struct redis_poll *poll, struct redis_conn *primary, uint64_t reign)
 {
     struct table *table = container_of(poll, struct table, poll);
     if (primary != redis_primary(table->owner->topology, table->slot, NULL))
         return; /* A minority knows of a later failover. The next renewal polls again. */
     table->importing = false;
+    table->polled.reign = reign;
     table_flush(table, &table->polled);
 }
 
@@ -67,7 +68,7 @@ void tenure_poll(struct table *table)
                    now < table->polled.asked_at + 2 * backend_margin(&table->owner->backend);
     if (!table->owner->polls || !table->wants_renewal || !table->epoch[0] || running)
         return;
-    table->polled = (struct vouch){now, table->server_time};
+    table->polled = (struct vouch){.asked_at = now, .server_time = table->server_time};
     table->poll.slot = table->slot;
     table->poll.newcomer = !table->tenure.opened;
     table->poll.named = on_named;

@@ -10,7 +10,7 @@
 -- ARGV[3]  its own turn
 -- ARGV[4]  a letter for each operation
 -- ARGV[5]  "MODE LEASE MAX_LEASE": s for a single address, p if the caller polls, u for unsafe
--- ARGV[6]  empty, or "ACTION VOUCH NUMBER TURN POSTED": see lease.lua
+-- ARGV[6]  empty, or "ACTION VOUCH REIGN NUMBER TURN POSTED": see lease.lua
 -- ARGV[7]  the field of the lease's turn; then each operation's field; then each one's argument
 --
 -- The reply is the number of the grants if all went well here; otherwise see main.lua.

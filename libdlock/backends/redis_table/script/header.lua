@@ -76,6 +76,7 @@ local function begin_epoch(replid, run, server)
     if old and old.state ~= OPEN then header.length = max(header.length, old.length) end
     for _, class in pairs(read_classes()) do header.length = max(header.length, class.max_lease) end
     write('v', false)
+    write('r', false)
     if unsafe then
         header.length = 0
         start_grace(now)
@@ -108,6 +109,15 @@ local function check_header(rewound)
     local run = match(server, 'run_id:(%x+)')
     if not run then return 'blind' end
     if not (sure and header.run == run) then begin_epoch(replid, run, server) end
+end
+
+-- A majority may name this server, then another, then this one again, all within one run. So an
+-- epoch lasts for one reign: the configuration epoch of its first poll. False if it has ended.
+local function keep_reign(reign)
+    if not read('r') then write('r', reign) end
+    if read('r') == reign then return true end
+    begin_epoch(header.replid, header.run)
+    return false
 end
 
 -- `vouch` is false, or a time that the caller read in this epoch, before a poll that succeeded.

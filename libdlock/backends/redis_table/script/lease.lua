@@ -1,10 +1,11 @@
 -- Leases, and the news for their engines. A lease that has expired is never extended.
 --
 -- ARGV[6] names an action: open, renew, close, sweep, peek (nothing), or query (no lease needed).
--- With it come the time vouched for, the highest grant number that the caller has seen, the last
--- turn that it knows to have run, and how many messages it knew of at its last renewal.
-local action, vouch, highest, known_turn, known_posted =
-    match(ARGV[6], '^(%a+) (%d+) (%d+) (%d+) (%d+)$')
+-- With it come the time vouched for and its reign, the highest grant number that the caller has
+-- seen, the last turn that it knows to have run, and how many messages it knew of at its last
+-- renewal.
+local action, vouch, reign, highest, known_turn, known_posted =
+    match(ARGV[6], '^(%a+) (%d+) (%d+) (%d+) (%d+) (%d+)$')
 local leases, news, messages = {}, {}, {}
 
 -- false if there is none.

@@ -52,8 +52,9 @@ local status = check_header(rewound)
 if status == 'replica' then return redis.error_reply('READONLY dlock needs the primary') end
 if status then return { status, got[1] or '' } end
 
-local current = known_epoch == header.epoch
-pass_time(current and mode == 'p' and renewing and tonumber(vouch))
+local polled = mode == 'p' and renewing
+local current = known_epoch == header.epoch and (not polled or keep_reign(reign))
+pass_time(current and polled and tonumber(vouch))
 if action ~= 'query' then status = not current and 'epoch' or not written and admit() or nil end
 if status or action == 'query' then
     pass_memory_limit()
