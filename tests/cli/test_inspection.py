@@ -1,5 +1,6 @@
 """`dlock status`, `watch`, `break` and `doctor`."""
 
+import itertools
 import json
 import os
 import socket
@@ -108,7 +109,8 @@ def test_status_pages_through_a_hundred_thousand_locks(backend, start_agent, own
     agent = start_agent(backend.url(lease="5s"))
     names = [f"many/{n:06}" for n in range(5000 if SANITIZED else 100_000)]
     client = own(dlock.Client(agent.url))
-    holds = [client.acquire_all(names[n : n + 500]) for n in range(0, len(names), 500)]
+    with ThreadPoolExecutor(100) as pool:  # Each takes its names one round trip at a time.
+        holds = list(pool.map(client.acquire_all, itertools.batched(names, 500, strict=True)))
     assert [lock["name"] for lock in listed(agent)] == names
     assert len(agent.run("status").stdout.splitlines()) == len(names) + 1
     assert all(hold.valid for hold in holds)

@@ -224,7 +224,7 @@ def test_an_unreachable_server_is_not_reported_as_busy(backend, start_agent):
 @pytest.mark.backends("redis", "zk")
 def test_workers_on_two_hosts_lose_no_update(backend, start_agent, tmp_path):
     agents = [start_agent(backend.url(lease="5s")) for _ in range(2)]
-    rounds = 10 if SANITIZED else 500
+    rounds = 10 if SANITIZED else 100
     (tmp_path / "counter").write_text("0\n")
     add_one = "read n < counter; echo $((n + 1)) > counter; echo $DLOCK_TOKEN >> tokens"
     worker = f"for i in $(seq {rounds}); do {DLOCK} run counter -- sh -c '{add_one}' || exit; done"

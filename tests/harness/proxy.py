@@ -132,6 +132,7 @@ class _Connection(_End):
 
     side = "client"
     _connecting = None
+    attempt = False  # Made during a `hold`, which a real partition would not have let it be.
 
     def connection_made(self, transport):
         self.transport = transport
@@ -140,8 +141,14 @@ class _Connection(_End):
         self.other.aliases = self.proxy.aliases
         self.client_port = (transport.get_extra_info("peername") or (None, 0))[1]
         self.proxy._admit(self)
+        self.attempt = self.holding
         if self.open and not self.dropping:
             self._connecting = _loop().create_task(self._connect())
+
+    def connection_lost(self, error):
+        if self.attempt:  # Or `heal` would stall the server with all their TLS handshakes at once.
+            self.backlog.clear()
+        super().connection_lost(error)
 
     async def _connect(self):
         try:
@@ -230,6 +237,7 @@ class Proxy(Closing):
         """
         self._faults.clear()
         for connection in self._connections:
+            connection.attempt = False
             connection.reset()
 
     def delay(self, seconds):
@@ -247,6 +255,7 @@ class Proxy(Closing):
         for connection in self._connections:
             if connection.other.dropping and not connection.dropping:
                 connection.reset_both()
+            connection.attempt = False
             for end in (connection, connection.other):
                 end.holding, end.filter = False, None
                 end.flush()

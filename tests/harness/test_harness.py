@@ -64,6 +64,19 @@ def test_a_stranded_request_arrives_after_its_retry(server, proxy, send):
     eventually(lambda: server.client.lrange("order", 0, -1) == [b"retry", b"first"])
 
 
+def test_a_connection_begun_and_given_up_during_a_hold_delivers_nothing(server, proxy, send):
+    proxy.hold()
+    abandoned = send(b"RPUSH order abandoned")
+    eventually(proxy.held_requests)
+    abandoned.close()
+    eventually(lambda: not proxy.held_requests())
+    patient = send(b"RPUSH order patient")
+    eventually(proxy.held_requests)
+    proxy.heal()
+    assert patient.recv(99) == b":1\r\n"
+    assert server.client.lrange("order", 0, -1) == [b"patient"]
+
+
 def test_a_request_whose_reply_is_dropped_takes_effect(server, proxy, send):
     proxy.drop_replies()
     connection = send(b"SET key 1")

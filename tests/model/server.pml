@@ -159,6 +159,9 @@ inline name_primary(s) {
     token_server = RENUMBERED(token_server, s)
 }
 
+/* Without another rule, one counter-example is enough, and comes sooner if every failover brings a new run. */
+#define MAY_NAME(s) (!NAMED(s) && (table[s].reign == UNPOLLED || WITHOUT == 0 || !RULE(ONE_REIGN)))
+
 inline server_fault(s) {
     if
     :: d_step { printf("> server %d begins a new run\n", s); begin_run(s) }
@@ -169,6 +172,6 @@ inline server_fault(s) {
             begin_run(s)
         }
     :: VANISHING && table[s].owner == OLD_EPOCH -> d_step { printf("> server %d drops an old entry\n", s); drop_entry(s) }
-    :: !NAMED(s) -> d_step { name_primary(s) }
+    :: MAY_NAME(s) -> d_step { name_primary(s) }
     fi
 }
