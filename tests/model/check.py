@@ -26,7 +26,7 @@ QUICK = {
 SOAK = {
     "late-restarts": "table.pml SHORTER_LEASE=1",
     "late-tokens": "table.pml TOKENS=1",
-    "late-longer-lease": "table.pml LEASE=4",
+    "late-longer-lease": "table.pml LEASE=4 RETURNS=0",
     "single-two-late": "table.pml SERVERS=1 LATE=2",
 }
 CONFIGURATIONS = QUICK | SOAK
@@ -93,7 +93,9 @@ def run(command: list[str], folder: str) -> str:
 def search(name: str, fault: str | None = None) -> Result:
     """`fault` is one more -D flag, which is expected to make an assertion fail."""
     model, *flags = CONFIGURATIONS[name].split()
-    defines = [f"-D{flag}" for flag in [*flags, fault] if flag]
+    if fault:  # One counter-example is enough, and comes sooner among fewer states.
+        flags += [fault, "RETURNS=0"]
+    defines = [f"-D{flag}" for flag in flags]
     passes = [*(SHALLOW if fault else []), DEEPEST if name in SOAK else DEEP]
     # Compiling takes longer than a shallow search.
     optimise = "-O0" if fault else "-O1"

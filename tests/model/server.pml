@@ -159,8 +159,7 @@ inline name_primary(s) {
     token_server = RENUMBERED(token_server, s)
 }
 
-/* Without another rule, one counter-example is enough, and comes sooner if every failover brings a new run. */
-#define MAY_NAME(s) (!NAMED(s) && (table[s].reign == UNPOLLED || WITHOUT == 0 || !RULE(ONE_REIGN)))
+#define MAY_NAME(s) (!NAMED(s) && (table[s].reign == UNPOLLED || RETURNS || !RULE(ONE_REIGN)))
 
 inline server_fault(s) {
     if

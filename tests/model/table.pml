@@ -19,6 +19,9 @@
 #ifndef RESTARTS
 #define RESTARTS 1 /* 1: the holder's agent restarts, any number of times */
 #endif
+#ifndef RETURNS
+#define RETURNS 1 /* 1: a server may be named again with no new run, which makes for over twice the states */
+#endif
 #ifndef SHORTER_LEASE
 #define SHORTER_LEASE 0 /* 1: a restarted agent may have a shorter lease */
 #endif
