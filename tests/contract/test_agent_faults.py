@@ -16,7 +16,8 @@ pytestmark = needs("hosts")
 
 @everywhere
 def test_holds_and_waiters_survive_agent_restarts(fleet, name):
-    fleet.lease = 4
+    # All three restarts may fall within one lease, and a busy ZooKeeper is slow to open sessions.
+    fleet.lease = 10 if fleet.backend.is_zookeeper else 5
     here, there = fleet.hosts(2)
     hold, blocker = here.acquire(name), there.acquire(f"{name}2")
     token = hold.token

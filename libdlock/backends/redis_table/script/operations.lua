@@ -19,9 +19,9 @@ local function request(lock, id, text, try, shared, permits, min_hold)
     if entry and entry.lease ~= me then
         if not of_earlier_epoch(entry.lease) then return 'l' end
         remove(lock, entry)
-        entry = false
     end
     settle(lock)
+    entry = entry_of(lock, id) -- A call that outlived its lease may just have dropped its own.
     if entry then
         describe(lock, entry, text)
     elseif full then
