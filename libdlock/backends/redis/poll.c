@@ -204,8 +204,10 @@ static struct tally count_votes(struct redis_topology *topology, const struct re
         if (!vote || (tally.leader && owner_equal(vote, tally.leader)))
             continue;
         size_t votes = votes_for(topology, vote, true);
-        if (votes > tally.votes)
-            tally = (struct tally){vote, votes, tally.voters, tally.voters_reported};
+        if (votes > tally.votes) {
+            tally.leader = vote;
+            tally.votes = votes;
+        }
     }
     return tally;
 }
