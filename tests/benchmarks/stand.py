@@ -31,7 +31,7 @@ SERVERS = {
     "tls": lambda: Redis(tls=CertificateAuthority()),
     "redlock": RedlockSet,
     "cluster": Cluster,
-    "zk": lambda: ZooKeeper("preAllocSize=65536", java_flags=("-Xms1g", "-Xmx3g")),
+    "zk": lambda: ZooKeeper("preAllocSize=65536", java_flags=("-Xms1g", "-Xmx3g"), favoured=False),
 }
 
 

@@ -274,11 +274,15 @@ class Proxy(Closing):
     def open_connections(self):
         return sum(each.open for each in self._connections)
 
-    @_on_loop
     def close(self):
+        self.cut()
+        _run(self._stop_listening())
+
+    async def _stop_listening(self):
+        for listener in self._server.sockets:
+            _loop().remove_reader(listener.fileno())
+        await asyncio.sleep(0)  # asyncio cannot finish an accept once the server has closed.
         self._server.close()
-        for connection in self._connections:
-            connection.reset_both()
 
 
 class Proxies(list, Closing):

@@ -90,6 +90,18 @@ class Redis(Process):
     def add_user(self, name, password, rules="~* &* +@all"):
         self.client.execute_command("ACL", "SETUSER", name, "on", f">{password}", *rules.split())
 
+    def run_out_of_memory(self):
+        """Redis evicts a few keys at a time, and takes writes until there are none left to evict."""
+
+        def refuses():
+            try:
+                self.client.set("absent", "", xx=True)
+            except redis.OutOfMemoryError:
+                return True
+
+        self.client.config_set("maxmemory", 1)
+        self.wait_until(refuses, "Redis refused a write")
+
     def snapshot(self):
         """Saves the data as it is now, for `restart`."""
         self.client.save()

@@ -49,13 +49,16 @@ class _Service:
 
 
 class ZooKeeper(_Service, Process):
-    """`config` is more lines of zoo.cfg. Data survives `restart`."""
+    """`config` is more lines of zoo.cfg. Data survives `restart`.
 
-    def __init__(self, *config, java_flags=QUICK_START, member_id=None):
+    `favoured` gives it more than its share of the processors.
+    """
+
+    def __init__(self, *config, java_flags=QUICK_START, favoured=True, member_id=None):
         self.port = free_port()
         self.address = f"{HOST}:{self.port}"
         self._alone = member_id is None
-        self._favoured = java_flags == QUICK_START
+        self._favoured = favoured
         folder = scratch_folder("zookeeper")
         lines = [*CONFIG, f"dataDir={folder}", f"clientPort={self.port}", *config, ""]
         (folder / "zoo.cfg").write_text("\n".join(lines))

@@ -5,7 +5,6 @@ import threading
 import time
 
 import pytest
-import redis
 
 import dlock
 from contract.checks import Referee
@@ -116,10 +115,10 @@ def test_holds_are_renewed_while_a_slot_stays_half_moved(own, start_host):
     assert successor.result().token > hold.token
 
 
-def fill(server, expiry=None):
-    with contextlib.suppress(redis.OutOfMemoryError):
-        for n in range(400):
-            server.client.set(f"filler{n}", "x" * 10_000, ex=expiry)
+def fill(server):
+    for n in range(400):
+        server.client.set(f"filler{n}", "x" * 10_000, ex=600)
+    server.run_out_of_memory()
 
 
 @pytest.mark.parametrize("policy", ["noeviction", "volatile-lru", "volatile-ttl"])
@@ -128,8 +127,7 @@ def test_a_full_server_renews_and_releases(policy, own, start_host):
     host, rival = (start_host(server.url(lease=4), ready=False) for _ in range(2))
     holds = [host.acquire("plain"), host.acquire("wanted")]
     successor = rival.join_queue("wanted")
-    fill(server, expiry=600)
-    server.client.config_set("maxmemory", 1)
+    fill(server)
 
     with pytest.raises(dlock.LimitError, match="maxmemory"):
         host.acquire("new")
