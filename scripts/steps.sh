@@ -20,14 +20,16 @@ call() {
 
 # run_logged FILE [ARGUMENT...]: prints the step's output in one piece, and records its result.
 run_logged() {
-    local name start=$SECONDS result=ok
+    local name result=ok TIMEFORMAT='%0R %0U %0S' wall user system
     name=$(step_name "$1")
-    call "$1" run "${@:2}" >"$LOGS/$name.log" 2>&1 </dev/null || result=FAILED
+    { time call "$1" run "${@:2}" >"$LOGS/$name.log" 2>&1 </dev/null; } 2>"$LOGS/$name.time" ||
+        result=FAILED
+    read -r wall user system <"$LOGS/$name.time"
     {
         flock 9
         echo "=== $name: $result"
         cat "$LOGS/$name.log"
-        printf '%-24s %-6s %4d s\n' "$name" "$result" $((SECONDS - start)) >&9
+        printf '%-24s %-6s %4d s %5d s of CPU\n' "$name" "$result" "$wall" $((user + system)) >&9
     } 9>>"$LOGS/summary"
 }
 
