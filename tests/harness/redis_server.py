@@ -91,7 +91,7 @@ class Redis(Process):
         self.client.execute_command("ACL", "SETUSER", name, "on", f">{password}", *rules.split())
 
     def run_out_of_memory(self):
-        """Redis evicts a few keys at a time, and takes writes until there are none left to evict."""
+        """Redis evicts a few keys at a time, and takes writes until none is left to evict."""
 
         def refuses():
             try:
