@@ -171,10 +171,25 @@ def test_a_sentinel_that_forgets_the_others_is_no_majority(own, start_host):
 
     for sentinel in others:
         sentinel.kill()
+    first.client.execute_command("SENTINEL", "SET", servers.NAME, "quorum", 1)
     first.client.execute_command("SENTINEL", "RESET", servers.NAME)
     assert hold.wait_lost(PATIENCE)
     with pytest.raises(dlock.UnavailableError, match="only 1 of 3 sentinels"):
         host.acquire("b", wait=1)
+
+
+def test_a_new_agent_trusts_no_sentinel_that_knows_less_than_its_quorum(own, start_host):
+    servers = own(SentinelSet(down_after_ms=60_000))
+    first, *others = servers.sentinels
+    for sentinel in others:
+        sentinel.kill()
+    first.client.execute_command("SENTINEL", "RESET", servers.NAME)
+
+    host = start_host(servers.url([first.address], lease="2s"), ready=False)
+    with pytest.raises(dlock.UnavailableError, match="fewer sentinels than its quorum"):
+        host.acquire("a", wait=5)
+    others[0].start()
+    assert host.acquire("a").valid
 
 
 @pytest.mark.parametrize("shape", [SentinelSet, Cluster])

@@ -141,7 +141,7 @@ static void check_pace(struct guest *guest)
 static void execute(struct guest *guest, const struct span *words, size_t count)
 {
     struct server *server = guest->server;
-    char text[128];
+    char text[160];
     check_pace(guest);
     reply.size = 0;
     if (span_is(words[0], "EVALSHA") || span_is(words[0], "EVAL")) {
@@ -151,8 +151,8 @@ static void execute(struct guest *guest, const struct span *words, size_t count)
             trace_script(guest, words, count);
     } else if (span_is(words[0], "SENTINEL") && span_is(words[1], "MASTER")) {
         snprintf(text, sizeof text,
-                 "ip redis port %u config-epoch %" PRIu64 " num-other-sentinels %d", server->named,
-                 server->config_epoch, SENTINELS - 1);
+                 "ip redis port %u config-epoch %" PRIu64 " num-other-sentinels %d quorum %d",
+                 server->named, server->config_epoch, SENTINELS - 1, SENTINELS / 2 + 1);
         resp_words(&reply, text);
     } else if (span_is(words[0], "SENTINEL") && span_is(words[1], "MYID")) {
         resp_text(&reply, span_of(server->io.name));

@@ -286,9 +286,16 @@ int redis_poll_explain(struct redis_topology *topology, const struct redis_poll 
 {
     struct tally tally = count_votes(topology, poll);
     dlock_error absent = {0};
-    list_each(item, &topology->nodes)
-        if (has_views(node_of(item)) && !redis_conn_ready(node_of(item)->conn))
-            absent = *redis_conn_trouble(node_of(item)->conn);
+    list_each(item, &topology->nodes) {
+        const struct node *node = node_of(item);
+        if (has_views(node) && !redis_conn_ready(node->conn))
+            absent = *redis_conn_trouble(node->conn);
+        else if (node->purpose == REDIS_FOR_VOTES && node->view.voters && !node->view.votes)
+            return error_set(why, DLOCK_UNAVAILABLE,
+                             "the sentinel at %s knows fewer sentinels than its quorum, so it may "
+                             "have forgotten some: start the others, or lower the quorum",
+                             redis_conn_name(node->conn));
+    }
     if (tally.voters == 0) /* A Cluster's size is known only from its answers. */
         return error_set(why, DLOCK_UNAVAILABLE,
                          "no Cluster primary answers, and locks need a majority%s%s",

@@ -42,8 +42,9 @@ bool view_read_sentinel(struct view *view, const redisReply *reply)
         return false;
     add_range(view, 0, REDIS_SLOTS - 1);
     buffer_append(&view->owners, &owner, sizeof owner);
-    view->votes = true;
     view->voters = 1 + redis_number(redis_field(reply, "num-other-sentinels"));
+    /* One that was reset, or lost its file, has forgotten the others but not its quorum. */
+    view->votes = view->voters >= redis_number(redis_field(reply, "quorum"));
     return !view->owners.failed && !view->ranges.failed;
 }
 

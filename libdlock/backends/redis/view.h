@@ -15,8 +15,8 @@ struct owner {
 struct view {
     struct buffer owners, ranges;
     char speaker[41]; /* The id of a Cluster node. */
-    bool votes;       /* It is a sentinel, or a primary with slots. */
-    size_t voters;    /* How many of those it knows, with itself. */
+    bool votes;       /* It is a sentinel that knows a quorum, or a primary with slots. */
+    size_t voters;    /* How many sentinels, or such primaries, it knows, with itself. */
 };
 
 /* These read the replies to SENTINEL MASTER and CLUSTER NODES into an empty view. False if the
