@@ -4,7 +4,6 @@ with dlock.Client().lock("orders/42", wait=5) as hold:
     db.write(fence=hold.token)
 """
 
-from ._async import AsyncClient, AsyncHold, AsyncScope, AsyncWatch
 from ._requests import Duration, Options
 from ._sync import Client, Hold, Scope, Watch
 from .errors import (
@@ -20,6 +19,9 @@ from .errors import (
     UnsupportedError,
 )
 from .reports import Finding, LockState, Party
+
+# Importing asyncio would add a third to the start-up time of a script that does not use it.
+lazy from ._async import AsyncClient, AsyncHold, AsyncScope, AsyncWatch
 
 __version__ = "1.0.0"
 
