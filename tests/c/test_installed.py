@@ -9,7 +9,7 @@ import pytest
 
 import dlock
 from docs.readme import TOKEN, write_program
-from harness import BUILD, ROOT
+from harness import BUILD, ROOT, sized
 
 HERE = Path(__file__).parent
 
@@ -46,18 +46,18 @@ def test_eight_programs_lose_no_update(backend, start_agent, programs, tmp_path,
         urls = [start_agent(url).url for url in urls]
     else:
         start_agent(urls[0]).close()  # Sits out a new server's grace period.
-    counter = tmp_path / "counter"
+    counter, rounds = tmp_path / "counter", sized(100, 500)
     counter.write_text("0\n")
     workers = [
         subprocess.Popen(
-            [programs / "counter", urls[i % 2], backend.lock_name(), counter, "500"],
+            [programs / "counter", urls[i % 2], backend.lock_name(), counter, str(rounds)],
             stdout=subprocess.PIPE,
         )
         for i in range(8)
     ]
     lines = [line for worker in workers for line in worker.communicate(timeout=120)[0].splitlines()]
     assert [worker.returncode for worker in workers] == [0] * 8
-    assert counter.read_text() == "4000\n"
+    assert counter.read_text() == f"{8 * rounds}\n"
     tokens = [token for _, token in sorted(tuple(map(int, line.split())) for line in lines)]
     assert tokens == sorted(set(tokens))
 

@@ -13,7 +13,7 @@ import pytest
 import dlock
 from agent.probes import SANITIZED
 from conformance.mock_agent import MockAgent, reply
-from harness import DLOCK, PATIENCE, Process, eventually, run_dlock
+from harness import DLOCK, PATIENCE, Process, eventually, run_dlock, sized
 
 NAMES = [
     "a/../b {c} %s%n 'q' \"$(reboot)\"",
@@ -105,9 +105,9 @@ def test_status_follows_empty_pages_and_drops_repeats(own):
 
 
 @pytest.mark.backends("local", "redis")
-def test_status_pages_through_a_hundred_thousand_locks(backend, start_agent, own):
+def test_status_pages_through_many_locks(backend, start_agent, own):
     agent = start_agent(backend.url(lease="5s"))
-    names = [f"many/{n:06}" for n in range(5000 if SANITIZED else 100_000)]
+    names = [f"many/{n:06}" for n in range(5000 if SANITIZED else sized(10_000, 100_000))]
     client = own(dlock.Client(agent.url))
     with ThreadPoolExecutor(100) as pool:  # Each takes its names one round trip at a time.
         holds = list(pool.map(client.acquire_all, itertools.batched(names, 500, strict=True)))

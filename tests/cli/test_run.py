@@ -13,7 +13,7 @@ import pytest
 
 from agent.probes import SANITIZED
 from cli.jobs import POLITE, Job, state_of
-from harness import DLOCK, LEASE, PATIENCE, Process, consistently, eventually, run_dlock
+from harness import DLOCK, LEASE, PATIENCE, Process, consistently, eventually, run_dlock, sized
 
 
 def shell(agent, script, **options):
@@ -224,7 +224,7 @@ def test_an_unreachable_server_is_not_reported_as_busy(backend, start_agent):
 @pytest.mark.backends("redis", "zk")
 def test_workers_on_two_hosts_lose_no_update(backend, start_agent, tmp_path):
     agents = [start_agent(backend.url(lease="5s")) for _ in range(2)]
-    rounds = 10 if SANITIZED else 100
+    rounds = 10 if SANITIZED else sized(20, 500)
     (tmp_path / "counter").write_text("0\n")
     add_one = "read n < counter; echo $((n + 1)) > counter; echo $DLOCK_TOKEN >> tokens"
     worker = f"for i in $(seq {rounds}); do {DLOCK} run counter -- sh -c '{add_one}' || exit; done"

@@ -10,8 +10,7 @@ import pytest
 import dlock
 from contract.fleet import assert_waiting
 from contract.variants import each_mechanism, needs
-from harness import LEASE, PATIENCE
-from harness.backends import MAIN_VARIANTS
+from harness import LEASE, PATIENCE, sized
 
 
 @each_mechanism
@@ -56,11 +55,10 @@ async def give_up_around_the_grant(holder, quitter, name, rounds):
 
 @each_mechanism
 @pytest.mark.heavy
-async def test_giving_up_at_the_instant_of_the_grant_leaks_nothing(fleet, name, pytestconfig):
+async def test_giving_up_at_the_instant_of_the_grant_leaks_nothing(fleet, name):
     here, there = fleet.hosts(2)
     names = [f"{name}{n}" for n in range(20)]
-    in_full = fleet.backend.name in MAIN_VARIANTS or pytestconfig.getoption("other_backends")
-    rounds = 500 if in_full else 50
+    rounds = sized(50, 500)
     async with (
         dlock.AsyncClient(here.agent.url) as holder,
         dlock.AsyncClient(here.agent.url) as neighbour,

@@ -9,7 +9,7 @@ import dlock
 from contract.checks import Referee, assert_rising
 from contract.fleet import assert_waiting, background
 from contract.variants import each_mechanism, everywhere, needs
-from harness import LEASE, PATIENCE, consistently, eventually, scratch_folder
+from harness import LEASE, PATIENCE, consistently, eventually, scratch_folder, sized
 
 NAMES = [
     *("a", "A", "a ", " a", "a/", "a/b", "a//b", "/a", "a%2Fb", "a%2fb", "%", "%s%n", "*", "a?"),
@@ -53,7 +53,7 @@ def test_a_lock_excludes_until_released_and_then_wakes_a_waiter(fleet, name):
 @pytest.mark.heavy
 def test_processes_on_two_hosts_lose_no_update(fleet, name):
     hosts = fleet.hosts(2)
-    processes, times = (8, 500) if fleet.backend.name in ("redis", "zk") else (4, 100)
+    processes, times = sized((4, 50), (8, 500))
     folder = scratch_folder("counter")
     (folder / "counter").write_text("0")
     workers = [

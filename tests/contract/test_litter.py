@@ -8,11 +8,11 @@ from kazoo.exceptions import NoNodeError
 
 import dlock
 from contract.variants import needs
-from harness import PATIENCE, eventually
+from harness import PATIENCE, eventually, sized
 
-NAMES = int(os.environ.get("DLOCK_TEST_NAMES", "2000"))  # `./dev soak litter` uses a million.
+NAMES = int(os.environ.get("DLOCK_TEST_NAMES", sized(400, 2000)))  # `./dev soak litter`: a million.
 CALLERS = 100
-ABANDONED = 600
+ABANDONED = sized(350, 600)  # More than may stay.
 ZOOKEEPER_BUCKETS = 256  # Made at first use, and kept.
 
 

@@ -88,6 +88,7 @@ def test_followers_learn_that_the_leaders_host_died(fleet, name):
 
 @each_queue
 @needs("namespace")
+@pytest.mark.heavy
 def test_status_lists_every_lock_with_a_prefix(fleet):
     here, there = fleet.hosts(2)
     tokens = {name: here.acquire(name).token for name in (f"jobs/{n}" for n in range(1200))}

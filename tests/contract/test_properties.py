@@ -11,9 +11,10 @@ import dlock
 from contract.checks import Referee
 from contract.fleet import background
 from contract.variants import everywhere, needs
-from harness import PATIENCE
+from harness import PATIENCE, sized
 
 SEED = int(os.environ.get("DLOCK_TEST_SEED", "1"))
+STEPS, TURNS = sized((80, 20), (250, 50))
 # Beside exclusive callers, each name has callers of one shared kind.
 SHARED_KINDS = {"rw": {"shared": True}, "two": {"permits": 2}, "three": {"permits": 3}}
 
@@ -114,7 +115,7 @@ async def test_grants_follow_the_model_of_one_queue(fleet):
     async with contextlib.AsyncExitStack() as stack:
         urls = dict.fromkeys(host.agent.url for host in fleet.hosts(3))  # One client an engine.
         clients = [await stack.enter_async_context(dlock.AsyncClient(url)) for url in urls]
-        await asyncio.gather(*(ModelledLock(name, clients).play(250) for name in SHARED_KINDS))
+        await asyncio.gather(*(ModelledLock(name, clients).play(STEPS) for name in SHARED_KINDS))
 
 
 def random_options(chance, backend, kind):
@@ -148,10 +149,10 @@ def test_racing_callers_of_every_kind_keep_exclusion_and_rising_tokens(fleet):
 
     def work(index, client):
         chance = random.Random(f"{SEED}/{index}")
-        for _ in range(50):
+        for _ in range(TURNS):
             take_a_random_turn(chance, fleet.backend, client, referee)
 
     jobs = [background(work, n, host.client) for n, host in enumerate(fleet.hosts(3) * 3)]
     for job in jobs:
         job.result()
-    assert referee.grants > 200
+    assert referee.grants > 4 * TURNS

@@ -7,6 +7,6 @@ need_servers
 need_python
 need_build release
 need_go
-quietly bash tests/conformance/runners/go/build.sh
-quietly bash tests/conformance/runners/java/build.sh
+in_turn runners quietly bash tests/conformance/runners/go/build.sh
+in_turn runners quietly bash tests/conformance/runners/java/build.sh
 quietly go -C tests/faults/checker build -o "$ROOT/build/faults/checker" .

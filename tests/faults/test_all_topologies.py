@@ -4,9 +4,10 @@ import pytest
 
 from faults.run import run
 from faults.topologies import TOPOLOGIES
+from harness import sized
 
 SEED = 1
-SECONDS = 35
+SECONDS = sized(20, 35)
 
 
 @pytest.mark.timeout(400)

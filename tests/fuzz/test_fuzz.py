@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from fuzz.seeds import SEEDS
+from harness import sized
 
 BUILD = Path(__file__).parents[2] / "build/fuzz"
 
@@ -17,7 +18,8 @@ def test_no_input_crashes_leaks_or_hangs(target, tmp_path):
     for index, seed in enumerate(SEEDS[target]):
         (tmp_path / f"seed-{index}").write_bytes(seed)
     seconds = os.environ.get("DLOCK_TEST_FUZZ_SECONDS")
-    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", "-runs=10000"]
+    runs = sized(2000, 10_000) if target == "engine" else 10_000  # Its inputs are conversations.
+    length = [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={runs}"]
     done = subprocess.run(
         [
             BUILD / f"bin/{target}_fuzz",

@@ -10,6 +10,7 @@ from .process import ROOT, Process, free_port, scratch_folder
 from .proxy import Proxy
 from .redis_server import Redis, RedlockSet
 from .redis_topologies import Cluster, SentinelSet
+from .sizes import sized
 from .tls import CertificateAuthority
 from .waiting import PATIENCE, consistently, eventually
 from .zookeeper import Ensemble, ZooKeeper
@@ -36,4 +37,5 @@ __all__ = [
     "free_port",
     "run_dlock",
     "scratch_folder",
+    "sized",
 ]

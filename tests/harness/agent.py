@@ -74,9 +74,12 @@ class Agent(Process):
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(str(self.socket_path)) == 0
 
+    def _becomes_ready(self):
+        return self.run("ping", "--wait", "3s").returncode == 0
+
     def wait_until_ready(self):
         try:
-            self.wait_until(lambda: self.run("ping").returncode == 0, "the agent could grant locks")
+            self.wait_until(self._becomes_ready, "the agent could grant locks")
         except BaseException:
             print(self.log())
             super().close()

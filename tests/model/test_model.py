@@ -4,16 +4,19 @@ import re
 
 import pytest
 
+from harness import sized
 from model.check import HERE, QUICK, RULES, search
 
+SLOW = sized({"failover-late", "old-entries", "FLOOR_FROM_GRACE_START"}, set())
 
-@pytest.mark.parametrize("name", QUICK)
+
+@pytest.mark.parametrize("name", [name for name in QUICK if name not in SLOW])
 def test_exhaustive_search_finds_no_violation(name):
     result = search(name)
     assert result.proved, f"{result.story}\n{result.output}"
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", [rule for rule in RULES if rule not in SLOW])
 def test_removing_a_rule_breaks_a_promise(rule):
     result = search(RULES[rule], f"WITHOUT={rule}")
     assert result.violated, result.output

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import dlock
-from harness import PATIENCE, ZooKeeper, eventually
+from harness import PATIENCE, ZooKeeper, eventually, sized
 from harness.zookeeper import JAVA
 from zookeeper.support import both, children, in_background, last_zxid, lock_node, monitor
 
@@ -27,7 +27,8 @@ async def acquire_each(client, names, **options):
 
 
 @pytest.mark.parametrize(
-    ("backend_name", "count", "padding"), [("zk", 50_000, 0), ("zk-ensemble", 3_000, 450)]
+    ("backend_name", "count", "padding"),
+    [("zk-ensemble", 3_000, 450), *sized([], [("zk", 50_000, 0)])],
 )
 async def test_a_host_with_more_paths_than_one_session_can_own_ends_harmlessly(
     shared, start_host, backend_name, count, padding
@@ -71,7 +72,7 @@ def test_an_uncontended_cycle_is_two_writes_and_no_watch(own, start_host):
 @pytest.mark.backends("zk")
 @pytest.mark.parametrize("kind", [{"fair": True}, {"permits": 3}], ids=["fair", "semaphore"])
 async def test_a_long_queue_is_not_read_again_for_each_waiter(backend, start_host, kind):
-    count = 2_000
+    count = sized(600, 2_000)
     link = backend.link()
     hosts = [start_host(backend.url(link, lease="20s")) for _ in range(2)]
     blocker = hosts[0].acquire("a")
@@ -91,7 +92,7 @@ async def test_a_long_queue_is_not_read_again_for_each_waiter(backend, start_hos
         blocker.release()
         await turns
     assert len(set(tokens)) == count
-    # One listing of this queue is 80 kB.
+    # One listing of this queue is over 20 kB.
     assert (link[0].traffic()[1] - before) / count < 3_000
 
 
