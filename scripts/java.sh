@@ -5,7 +5,8 @@
 JAVA_JAR=$ROOT/build/java/dlock-client.jar
 
 maven() {
-    MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS:-}" mvn -B -ntp "$@"
+    MAVEN_OPTS="-XX:TieredStopAtLevel=1 -XX:+UseSerialGC ${MAVEN_OPTS:-}" \
+        in_turn maven mvn -B -ntp "$@"
 }
 
 need_jdk() {

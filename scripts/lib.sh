@@ -23,6 +23,21 @@ quietly() {
     }
 }
 
+# in_turn RESOURCE COMMAND...: steps are prepared side by side, and share the package manager and
+# the builds. While they are, NEEDS_MET is a folder that notes each command that has succeeded.
+in_turn() {
+    local status=0 met=${NEEDS_MET:+$NEEDS_MET/$(md5sum <<<"${*:2}")}
+    {
+        flock 8
+        if [[ ! -f $met ]]; then
+            "${@:2}"
+            status=$? # For callers that have `set -e` off.
+        fi
+        [[ ! $met ]] || ((status)) || touch "$met"
+    } 8>"$ROOT/build/$1.lock"
+    return "$status"
+}
+
 # need_version TOOL OLDEST COMMAND...: a toolchain is newer than Debian's, so it is not installed here.
 need_version() {
     [[ $("${@:3}" 2>/dev/null) =~ [0-9]+(\.[0-9]+)* ]] &&
@@ -32,6 +47,10 @@ need_version() {
 
 # need_packages DEBIAN_PACKAGE...
 need_packages() {
+    in_turn apt install_packages "$@"
+}
+
+install_packages() {
     local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600)
     command -v dpkg-query >/dev/null ||
         die "this is not Debian or Ubuntu: install the equivalents of '$*' and use CMake directly"
@@ -48,6 +67,10 @@ need_packages() {
 
 # need_pip NAME FILE PIP_ARGUMENT...: installs into the venv, again whenever FILE changes.
 need_pip() {
+    in_turn pip install_in_venv "$@"
+}
+
+install_in_venv() {
     local stamp=$VENV/$1.installed file=$2
     cmp -s "$file" "$stamp" && return
     if [[ ! -x $VENV/bin/pip ]]; then
@@ -110,6 +133,10 @@ build_folder() {
 
 # need_build release|asan|tsan|fuzz [TARGET...]
 need_build() {
+    in_turn "build-$1" build_with_cmake "$@"
+}
+
+build_with_cmake() {
     local folder options
     case $1 in
     release) options=(-DCMAKE_BUILD_TYPE=RelWithDebInfo) ;;

@@ -8,7 +8,7 @@ needs() {
     need_build asan conformance_runner
     need_build tsan conformance_runner
     for script in tests/conformance/runners/*/build.sh; do
-        quietly bash "$script"
+        in_turn runners quietly bash "$script"
     done
 }
 
