@@ -9,8 +9,8 @@ import dlock
 from cli.jobs import POLITE, STUBBORN_FAMILY, Job, state_of
 from harness import LEASE, PATIENCE, consistently, eventually
 
-# Its margin, a second, leaves a busy machine the time to kill.
-ROOMY = "5s"
+# SIGKILL comes a tenth of a lease before the next grant, which a busy machine needs to kill.
+ROOMY = 8
 
 
 def assert_over_before_the_next_grant(job, client):
@@ -20,7 +20,7 @@ def assert_over_before_the_next_grant(job, client):
 
 @pytest.fixture
 def agent(start_agent):
-    return start_agent(f"local://?lease={ROOMY}")
+    return start_agent(f"local://?lease={2 * ROOMY}")
 
 
 def test_a_broken_lock_ends_every_process(agent, client, own):
@@ -58,12 +58,17 @@ def test_killing_dlock_ends_every_process_first(start_agent, own, victim):
     assert job.wait() == (75 if victim == "keeper" else -signal.SIGKILL)
 
 
+def test_the_keeper_has_left_the_job_before_the_command_runs(agent):
+    script = 'read -r _ _ _ _ _ session _ < /proc/$PPID/stat; test "$session" = $PPID'
+    assert [agent.run("run", "job", "-c", script).returncode for _ in range(50)] == [0] * 50
+
+
 @pytest.mark.backends("redis")
 def test_the_wrapper_keeps_the_socket_of_a_restarted_agent(backend, start_agent, own):
     agent = start_agent(backend.url(lease=ROOMY))
     job = own(Job(agent.url, STUBBORN_FAMILY))
     agent.restart()
-    consistently(lambda: len(job.survivors()) == 4, 5, "the job outliving its first lease")
+    consistently(lambda: len(job.survivors()) == 4, ROOMY, "the job outliving its first lease")
     os.kill(job.keeper, signal.SIGKILL)
     assert_over_before_the_next_grant(job, own(dlock.Client(agent.url)))
 
@@ -90,7 +95,7 @@ def test_a_stopped_dlock_keeps_the_lock_and_the_deadline(backend, start_agent, o
     job = own(Job(agent.url, STUBBORN_FAMILY))
     pid = job.pid if stopped == "wrapper" else job.keeper
     os.kill(pid, signal.SIGSTOP)
-    consistently(lambda: len(job.survivors()) == 4 and not rival.try_acquire("job"), 6)
+    consistently(lambda: len(job.survivors()) == 4 and not rival.try_acquire("job"), ROOMY)
 
     os.kill(pid, signal.SIGSTOP)
     agent.kill()

@@ -182,8 +182,6 @@ static void start_command(struct keeper *keeper)
              dlock_hold_token(keeper->hold));
     link_send(keeper->link, (struct notice){0});
     keeper->command.pid = spawn(job->command, &job->inheritance, &keeper->link->ledger->exec_errno);
-    /* Only now, so that the command stays in the user's job, with its terminal. */
-    setsid();
 }
 
 /* What the command left running goes on under the lock while the wrapper exits, as with flock(1),

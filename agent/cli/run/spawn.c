@@ -51,15 +51,18 @@ static void close_all_but_inherited(const struct inheritance *inheritance)
     close_range(first, ~0U, 0);
 }
 
-/* Only system calls, since it borrows its parent's memory. */
+/* Only system calls, since its parent has threads. */
 [[noreturn]] static void become(char *const *command, const struct inheritance *inheritance,
-                                atomic_int *exec_errno)
+                                pid_t parent, const int gate[2], atomic_int *exec_errno)
 {
     /* The last resort, for when the wrapper and the keeper are killed together. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close_all_but_inherited(inheritance);
-    sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
-    execvp(command[0], command);
+    close(gate[1]);
+    if (read(gate[0], &(char){0}, 1) == 0 && getppid() == parent) {
+        close_all_but_inherited(inheritance);
+        sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
+        execvp(command[0], command);
+    }
     *exec_errno = errno;
     _exit(EX_UNAVAILABLE);
 }
@@ -67,12 +70,19 @@ static void close_all_but_inherited(const struct inheritance *inheritance)
 /* posix_spawn has no parent-death signal, and refuses a script without "#!". */
 pid_t spawn(char *const *command, const struct inheritance *inheritance, atomic_int *exec_errno)
 {
-    /* NOLINTBEGIN(*vfork,*Vfork,bugprone-unsafe-functions,cert-msc*) */
-    pid_t pid = vfork();
+    int gate[2];
+    if (pipe2(gate, O_CLOEXEC) != 0) {
+        *exec_errno = errno;
+        return -1;
+    }
+    pid_t parent = getpid();
+    pid_t pid = fork();
     if (pid == 0)
-        become(command, inheritance, exec_errno);
-    /* NOLINTEND(*vfork,*Vfork,bugprone-unsafe-functions,cert-msc*) */
+        become(command, inheritance, parent, gate, exec_errno);
     if (pid < 0)
         *exec_errno = errno;
+    setsid();
+    close(gate[1]);
+    close(gate[0]);
     return pid;
 }

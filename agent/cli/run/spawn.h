@@ -19,7 +19,10 @@ bool inheritance_note(struct inheritance *inheritance);
 /* Lets go of the inherited descriptors, so that whoever reads from them sees their end. */
 void inheritance_renounce(const struct inheritance *inheritance);
 
-/* Returns the pid, or -1. A failure sets `exec_errno`, which must be in shared memory. */
+/* The command stays in the user's job, with its terminal. The caller leaves for a session of its
+ * own before the command runs, so that no signal to the job can reach both.
+ *
+ * Returns the pid, or -1. A failure sets `exec_errno`, which must be in shared memory. */
 pid_t spawn(char *const *command, const struct inheritance *inheritance, atomic_int *exec_errno);
 
 #endif
