@@ -16,7 +16,8 @@ static bool majority_heard(const struct keys *keys)
     return heard >= keys->majority;
 }
 
-/* Keys on a failed part of a Cluster, or short of a majority, must not cost the others theirs. */
+/* Keys on a failed part of a Cluster, or short of a majority, must not cost the others theirs.
+ * Their holders need time to hear of the extension, so this comes well before the deadline. */
 static void on_last_call(struct timer *timer)
 {
     struct keys *keys = container_of(timer, struct keys, last_call);
@@ -33,7 +34,7 @@ void renewal_start(struct keys *keys)
         list_splice(&keys->unrenewed, &keys->renewed);
         if (keys->lease.deadline)
             timer_start(keys_agenda(keys), &keys->last_call,
-                        keys->lease.deadline - backend_margin(&keys->backend) / 8, on_last_call);
+                        keys->lease.deadline - backend_margin(&keys->backend) / 2, on_last_call);
     }
     list_each(node, &keys->unrenewed) {
         struct key_place *place = container_of(node, struct key_place, link);
