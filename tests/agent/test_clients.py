@@ -84,7 +84,8 @@ def test_a_client_that_reads_late_gets_every_reply_in_order(agent, own):
     ids = range(1, 60_000)
     client.sock.sendall(b"".join(request(id, ping={}) for id in ids))
     assert client.receive().HasField("welcome") and client.receive().HasField("deadline")
-    assert [client.receive().id for _ in ids] == list(ids)
+    answers = (id for id in iter(lambda: client.receive().id, None) if id)  # A Deadline has none.
+    assert [next(answers) for _ in ids] == list(ids)
 
 
 def test_requests_may_arrive_a_byte_at_a_time(agent, own):

@@ -129,5 +129,5 @@ def test_a_password_file_may_have_spaces_and_line_ends(own, start_agent):
     redis, file = own(Redis(password=SECRET)), scratch_folder() / "password"
     for saved in (SECRET, f"{SECRET}\n", f" {SECRET} \t\r\n", f"\ufeff{SECRET}\r\n"):
         file.write_bytes(saved.encode())
-        agent = start_agent(redis.url(lease="1s", password=None, password_file=file))
+        agent = start_agent(redis.url(lease="3s", password=None, password_file=file))
         assert agent.run("run", "a", "true").returncode == 0

@@ -41,7 +41,7 @@ def programs(prefix, tmp_path_factory):
 @pytest.mark.backends("redis", "zk")
 @pytest.mark.parametrize("through", ["agents", "no agent"])
 def test_eight_programs_lose_no_update(backend, start_agent, programs, tmp_path, through):
-    urls = [backend.url(), backend.url()]
+    urls = [backend.url(lease="5s")] * 2
     if through == "agents":
         urls = [start_agent(url).url for url in urls]
     else:

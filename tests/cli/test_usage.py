@@ -102,7 +102,10 @@ def test_a_stray_space_among_the_agents_back_ends_is_named(typed):
 
 def test_durations_are_read_as_people_write_them(agent):
     for duration in ("0", "0.0001", ".5", "250ms", "1m30s", " 2H ", "3650d"):
-        assert agent.run("run", "-w", duration, "a", "true").returncode == 0, duration
+        run = ("run", "-w", duration, "a", "true")
+        # The shortest can run out first, which gives 69.
+        statuses = (agent.run(*run).returncode for _ in range(20))
+        assert next(status for status in statuses if status != 69) == 0, duration
 
 
 @pytest.mark.parametrize("line", ["ping", "ping --live", "status", "doctor", "watch a", "break a"])

@@ -37,7 +37,7 @@ def test_a_paused_client_keeps_its_locks(client, other):
 
 @pytest.mark.backends("redis")
 def test_holds_waiters_and_watches_survive_restarts(runner, backend, start_agent, own):
-    agent, far_agent = start_agent(backend.url()), start_agent(backend.url())
+    agent, far_agent = (start_agent(backend.url(lease=2 * LEASE)) for _ in range(2))
     client, far = runner.open(agent.url), own(dlock.Client(far_agent.url))
     blocker = far.acquire("taken")
     hold, waiter = client.acquire("a", "b").held(), client.acquire("taken")
@@ -49,7 +49,7 @@ def test_holds_waiters_and_watches_survive_restarts(runner, backend, start_agent
         stop()
         agent.start()
         client.ask("inspect", "a").ok()
-    consistently(lambda: hold.valid and far.try_acquire("a") is None, 1.2 * LEASE)
+    consistently(lambda: hold.valid and far.try_acquire("a") is None, 2 * LEASE)
     assert far.inspect("a").holders[0].token == hold.token
     leader = far.acquire("leader")
     assert change.ok()[2] == str(leader.token)

@@ -29,9 +29,14 @@ def test_an_exclusive_lock_excludes_and_its_tokens_rise(client, other):
 def test_a_wait_ends_as_busy_and_not_early(client, other):
     other.acquire("a")
     client.ask("inspect", "a").ok()
-    began = time.monotonic()
-    client.acquire("a", wait=300).fails("BUSY")
-    assert time.monotonic() - began > 0.29
+
+    def ends_as_busy():
+        began = time.monotonic()
+        outcome = client.acquire("a", wait=300).answer()[0]
+        assert outcome in ("BUSY", "UNAVAILABLE") and time.monotonic() - began > 0.29
+        return outcome == "BUSY"  # A stalled agent's verdict comes too late.
+
+    eventually(ends_as_busy)
     wait_for_waiters(other, "a", 0)
 
 

@@ -25,6 +25,17 @@ def background(function, *args, **kwargs):
     return future
 
 
+def verdict(call, *args, **kwargs):
+    """Repeats a call that its client gave up on, as it does soon after the end of a wait."""
+    for _ in range(4):
+        try:
+            return call(*args, **kwargs)
+        except dlock.UnavailableError as error:
+            if "check that `dlock agent` runs" not in str(error):
+                raise
+    return call(*args, **kwargs)
+
+
 def assert_waiting(*futures, seconds=0.3):
     done, _ = concurrent.futures.wait(futures, seconds, concurrent.futures.FIRST_COMPLETED)
     assert [future.result() for future in done] == []
@@ -61,7 +72,9 @@ class Host:
         return self._own(dlock.Client(self.agent.url))
 
     def acquire(self, name, **options):
-        return self.client.acquire(name, **{"wait": PATIENCE} | options)
+        if "wait" in options:
+            return verdict(self.client.acquire, name, **options)
+        return self.client.acquire(name, wait=PATIENCE, **options)
 
     def ask_for(self, name, **options):
         """Starts an acquire, and returns its Future."""

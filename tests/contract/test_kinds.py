@@ -7,7 +7,7 @@ import pytest
 
 import dlock
 from contract.checks import Notice, Referee, assert_rising
-from contract.fleet import assert_waiting, background
+from contract.fleet import assert_waiting, background, verdict
 from contract.variants import each_mechanism, each_queue, everywhere, needs
 from harness import LEASE, PATIENCE, eventually
 
@@ -128,8 +128,8 @@ def test_lock_all_takes_all_or_none(fleet, name):
     here, there = fleet.hosts(2)
     names = [f"{name}-{letter}" for letter in "cab"]
     blocker = there.acquire(names[2])
-    with pytest.raises(dlock.BusyError), here.client.lock_all(names, wait=1):
-        pass
+    with pytest.raises(dlock.BusyError):
+        verdict(here.client.acquire_all, names, wait=1)
     earlier = [there.acquire(names[0]), there.acquire(names[1]), blocker]
     for hold in earlier:
         hold.release()

@@ -114,6 +114,7 @@ def test_names_and_notes_are_shown_as_text(fleet, own):
     break_lock(there, HOSTILE, "--reason", HOSTILE)
     assert hold.wait_lost(PATIENCE)
     here.agent.wait_for_log("forged")
+    there.agent.wait_for_log("forged")
     for shown in (table, watch.log(), here.agent.log(), there.agent.log()):
         assert "订单" in shown
         assert not any(raw in shown for raw in ("\x1b", "\x07", "\nforged"))
@@ -121,10 +122,10 @@ def test_names_and_notes_are_shown_as_text(fleet, own):
 
 @everywhere
 def test_break_tells_the_holder_before_the_lock_passes_on(fleet, name):
-    fleet.lease = LEASE
+    fleet.lease = 2 * LEASE
     here, there = fleet.hosts(2)
     hold, bystander = here.acquire(name), here.acquire(f"{name}2")
-    notice, successor = Notice(hold, LEASE), there.ask_for(name)
+    notice, successor = Notice(hold, fleet.lease), there.ask_for(name)
     breaking = background(break_lock, there, name, "--reason", "stuck since noon")
     notice.assert_told_before(successor)
     breaking.result()
@@ -135,7 +136,7 @@ def test_break_tells_the_holder_before_the_lock_passes_on(fleet, name):
 
 
 def test_break_frees_the_lock_of_a_frozen_holder(fleet, name):
-    fleet.lease = LEASE
+    fleet.lease = 2 * LEASE
     here, there = fleet.hosts(2)
     holder = here.holder(name)
     holder.pause()
@@ -166,7 +167,7 @@ def test_break_ends_a_min_hold(fleet, name):
 
 
 def test_losing_one_name_of_lock_all_loses_the_hold(fleet, name):
-    fleet.lease = LEASE
+    fleet.lease = 2 * LEASE
     here, there = fleet.hosts(2)
     names = [f"{name}-a", f"{name}-b"]
     with pytest.raises(dlock.LockLostError), here.client.lock_all(names) as hold:

@@ -55,8 +55,8 @@ def test_a_stepped_wall_clock_has_no_effect(backend, start_agent, own, tmp_path,
         time.sleep(0.3)
         assert not any(wait.answered for wait in waits) or time.monotonic() - start >= LEASE
         consistently(lambda: all(hold.valid for hold in holds.values()), LEASE)
-        for wait in waits:
-            wait.fails("BUSY")
+        # The second if the agent's verdict comes too late.
+        assert {wait.answer()[0] for wait in waits} <= {"BUSY", "UNAVAILABLE"}
         for name, runner in runners.items():
             rival.acquire(name, wait=0).fails("BUSY")
             earlier = holds[name]

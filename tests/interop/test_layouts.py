@@ -79,11 +79,12 @@ def test_a_replaced_key_loses_only_its_hold(layout, shared, connect, name):
 
 @pytest.mark.backends("plain", "redisson", "redlock", "table+plain", "plain-cluster")
 def test_break_tells_the_holder_first(backend, own, start_agent):
-    here, there = (own(dlock.Client(start_agent(backend.url()).url)) for _ in range(2))
+    url = backend.url(lease=2 * LEASE)
+    here, there = (own(dlock.Client(start_agent(url).url)) for _ in range(2))
     name = backend.lock_name()
     hold = here.acquire(name)
     assert [party.token for party in there.inspect(name).holders] == [hold.token]
-    notice, successor = Notice(hold, LEASE), background(there.acquire, name, wait=PATIENCE)
+    notice, successor = Notice(hold, 2 * LEASE), background(there.acquire, name, wait=PATIENCE)
     assert there.break_lock(name, token=hold.token - 256) == 0
     assert there.break_lock(name, token=hold.token, reason="stuck since noon") == 1
     notice.assert_told_before(successor)

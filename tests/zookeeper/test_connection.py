@@ -7,6 +7,7 @@ import pytest
 from kazoo.exceptions import NoAuthError
 
 import dlock
+from contract.fleet import verdict
 from harness import LEASE, PATIENCE, Proxy, ZooKeeper, consistently, eventually, run_dlock
 from harness.names import Names
 from zookeeper.support import both, children, lock_node
@@ -27,7 +28,7 @@ def url_of(backend, *addresses, **options):
 def test_a_name_that_does_not_resolve_at_first_is_tried_until_it_does(backend, start_host, names):
     host = start_host(url_of(backend, "zk.test", lease="2s"), ready=False, env=names.env)
     with pytest.raises(dlock.UnavailableError, match=r"cannot resolve zk\.test"):
-        host.client.acquire("a", wait=1)
+        verdict(host.client.acquire, "a", wait=1)
     waiting = host.ask_for("a")
     names.point("zk.test", backend.service.servers[0].port)
     assert waiting.result(PATIENCE).valid
@@ -65,8 +66,8 @@ def test_roots_keep_locks_apart_and_are_created(backend, start_host, admin):
 def test_a_login_protects_the_nodes(backend, start_host, admin, tmp_path):
     secret = tmp_path / "password"
     secret.write_text(PASSWORD + "\r\n")
-    first = start_host(backend.url(user="app", password=PASSWORD))
-    second = start_host(backend.url(password_file=secret).replace("//", "//app@", 1))
+    first = start_host(backend.url(user="app", password=PASSWORD, lease=10))
+    second = start_host(backend.url(password_file=secret, lease=10).replace("//", "//app@", 1))
     hold = first.acquire("a")
     waiting = second.ask_for("a")
     first.wait_for_waiters("a", 1)
@@ -88,7 +89,9 @@ def test_a_wrong_password_is_denied_until_its_file_is_corrected(backend, start_h
     start_host(backend.url(user="app", password=PASSWORD))
     secret = tmp_path / "password"
     secret.write_text("mistaken")
-    host = start_host(backend.url(password_file=secret).replace("//", "//app@", 1), ready=False)
+    host = start_host(
+        backend.url(password_file=secret, lease=10).replace("//", "//app@", 1), ready=False
+    )
     with pytest.raises(dlock.DeniedError, match="check the user and password"):
         host.acquire("a")
     assert run_dlock("run", "--url", backend.url(), "a", "--", "true").returncode == 77
@@ -148,7 +151,7 @@ def test_the_session_time_out_that_the_server_allows_is_respected(own, start_hos
 
 @both
 def test_doctor_counts_the_servers_and_warns_of_open_nodes(backend, start_host):
-    done = start_host(backend.url()).agent.run("doctor")
+    done = start_host(backend.url(lease=10)).agent.run("doctor")
     assert done.returncode == 0
     assert "anyone who can reach ZooKeeper" in done.stdout
     assert ("3 voting servers" in done.stdout) == (backend.name == "zk-ensemble")

@@ -177,7 +177,7 @@ def test_a_create_and_a_delete_whose_replies_are_lost_take_effect_once(
 @pytest.mark.backends("zk", "zk-ensemble", "curator", "kazoo")
 def test_a_claim_keeps_the_holders_place_ahead_of_those_who_watch_it(backend, start_host):
     name = backend.lock_name()
-    holder, other = start_host(backend.url(lease="10s")), start_host(backend.url())
+    holder, other = (start_host(backend.url(lease="10s")) for _ in range(2))
     hold = holder.acquire(name)
     waiting = other.ask_for(name)
     other.wait_for_waiters(name, 1)
@@ -202,7 +202,7 @@ def owns_a_lock(admin, backend, session_id):
 
 @both
 def test_a_successor_with_a_shorter_lease_does_not_shorten_a_hold(backend, start_host, start_agent):
-    holder, other = start_host(backend.url(lease="8s")), start_host(backend.url())
+    holder, other = start_host(backend.url(lease="8s")), start_host(backend.url(lease="8s"))
     hold = holder.acquire("a")
     waiting = in_background(lambda: (other.acquire("a"), hold.valid))
     other.wait_for_waiters("a", 1)
@@ -225,7 +225,8 @@ def test_a_session_is_not_closed_under_a_holder_when_its_agent_stops(backend, st
 @both
 def test_breaks_that_were_posted_while_the_holder_was_away_all_reach_it(backend, start_host):
     link = backend.link()
-    holder, operator = start_host(backend.url(link, lease="20s")), start_host(backend.url())
+    holder = start_host(backend.url(link, lease="20s"))
+    operator = start_host(backend.url(lease="10s"))
     *broken, spared = (holder.acquire(name) for name in "abcd")
     link.hold()
     for hold in broken:

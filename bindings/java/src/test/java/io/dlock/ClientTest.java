@@ -26,7 +26,7 @@ class ClientTest extends WithAgent {
     void aTryIsEmptyOnlyWhenTheLockIsBusy() throws Exception {
         try (Hold hold = client.acquire("a")) {
             assertEquals(Optional.empty(), other.tryAcquire("a"));
-            assertEquals(Optional.empty(), other.tryAcquire("a", Duration.ofMillis(200)));
+            assertStaysBusy("a");
             assertThrows(BusyException.class, () -> other.acquire("a", Duration.ZERO));
             assertFails(Code.INVALID, () -> other.tryAcquire(""));
         }
@@ -153,7 +153,7 @@ class ClientTest extends WithAgent {
             System.gc();
             return collected.get() == null;
         });
-        assertEquals(Optional.empty(), other.tryAcquire("a", Duration.ofMillis(300)));
+        assertStaysBusy("a");
         agent.lose("a");
     }
 
@@ -174,11 +174,12 @@ class ClientTest extends WithAgent {
 
     @Test
     void oneClientHoldsAndListsAHundredThousandLocks() throws Exception {
-        List<CompletableFuture<Hold>> holds =
-                IntStream.range(0, 100_000).mapToObj(i -> client.acquireAsync("n/" + i)).toList();
+        LockOptions longLease = PLAIN.backend("second");
+        List<CompletableFuture<Hold>> holds = IntStream.range(0, 100_000)
+                .mapToObj(i -> client.acquireAsync("n/" + i, longLease)).toList();
         assertTrue(holds.stream().allMatch(hold -> hold.join().isValid()));
-        assertEquals(100_000, other.list("n/").size());
+        assertEquals(100_000, other.list("second", "n/").size());
         holds.forEach(hold -> hold.join().releaseUnconfirmed());
-        eventually(() -> other.list("n/").isEmpty());
+        eventually(() -> other.list("second", "n/").isEmpty());
     }
 }

@@ -13,6 +13,8 @@ import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -101,7 +103,11 @@ class SocketTest {
         client.acquireAsync("first");
         accept();
         LockOptions bulky = LockOptions.defaults().note("x".repeat(1_000_000));
-        WithAgent.eventually(() -> client.acquireAsync("a", bulky).isCompletedExceptionally());
+        List<CompletableFuture<Hold>> calls = new ArrayList<>();
+        WithAgent.eventually(() -> {
+            calls.add(client.acquireAsync("a", bulky));
+            return calls.stream().anyMatch(CompletableFuture::isCompletedExceptionally);
+        });
         WithAgent.assertFails(Code.LIMIT, () -> client.acquire("a"));
     }
 

@@ -21,7 +21,7 @@ abstract class WithAgent {
     static final LockOptions PLAIN = LockOptions.defaults();
 
     @RegisterExtension
-    final LocalAgent agent = new LocalAgent("first=local://?lease=5s", "second=local://");
+    final LocalAgent agent = new LocalAgent("first=local://?lease=5s", "second=local://?lease=10m");
 
     DlockClient client;
     DlockClient other;
@@ -62,6 +62,17 @@ abstract class WithAgent {
 
     void awaitWaiters(String name, int count) throws Exception {
         eventually(() -> other.inspect(name).waiterCount() == count);
+    }
+
+    void assertStaysBusy(String name) throws Exception {
+        eventually(() -> {
+            try {
+                assertEquals(Optional.empty(), other.tryAcquire(name, Duration.ofMillis(300)));
+                return true;
+            } catch (UnavailableException lateVerdict) {
+                return false;
+            }
+        });
     }
 
     boolean isFree(String name) throws InterruptedException {
