@@ -89,9 +89,7 @@ def test_a_wrong_password_is_denied_until_its_file_is_corrected(backend, start_h
     start_host(backend.url(user="app", password=PASSWORD))
     secret = tmp_path / "password"
     secret.write_text("mistaken")
-    host = start_host(
-        backend.url(password_file=secret, lease=10).replace("//", "//app@", 1), ready=False
-    )
+    host = start_host(backend.url(password_file=secret).replace("//", "//app@", 1), ready=False)
     with pytest.raises(dlock.DeniedError, match="check the user and password"):
         host.acquire("a")
     assert run_dlock("run", "--url", backend.url(), "a", "--", "true").returncode == 77

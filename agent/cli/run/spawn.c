@@ -5,7 +5,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sysexits.h>
 #include <unistd.h>
@@ -51,14 +53,29 @@ static void close_all_but_inherited(const struct inheritance *inheritance)
     close_range(first, ~0U, 0);
 }
 
-/* Only system calls, since its parent has threads. */
+struct handshake {
+    int born, left; /* Eventfds: the child exists; its parent has left the job. */
+};
+
+/* On a thread of its own, since vfork suspends its caller. fork would make a short run slower. */
+static void *leave_job(void *context)
+{
+    const struct handshake *handshake = context;
+    eventfd_read(handshake->born, &(eventfd_t){0});
+    setsid();
+    eventfd_write(handshake->left, 1);
+    return NULL;
+}
+
+/* Only system calls, since it borrows its parent's memory. */
 [[noreturn]] static void become(char *const *command, const struct inheritance *inheritance,
-                                pid_t parent, const int gate[2], atomic_int *exec_errno)
+                                pid_t parent, const struct handshake *handshake,
+                                atomic_int *exec_errno)
 {
     /* The last resort, for when the wrapper and the keeper are killed together. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    close(gate[1]);
-    if (read(gate[0], &(char){0}, 1) == 0 && getppid() == parent) {
+    if (getppid() == parent && eventfd_write(handshake->born, 1) == 0 &&
+        eventfd_read(handshake->left, &(eventfd_t){0}) == 0) {
         close_all_but_inherited(inheritance);
         sigprocmask(SIG_SETMASK, &inheritance->signal_mask, NULL);
         execvp(command[0], command);
@@ -68,21 +85,33 @@ static void close_all_but_inherited(const struct inheritance *inheritance)
 }
 
 /* posix_spawn has no parent-death signal, and refuses a script without "#!". */
-pid_t spawn(char *const *command, const struct inheritance *inheritance, atomic_int *exec_errno)
+static pid_t start(char *const *command, const struct inheritance *inheritance,
+                   const struct handshake *handshake, atomic_int *exec_errno)
 {
-    int gate[2];
-    if (pipe2(gate, O_CLOEXEC) != 0) {
-        *exec_errno = errno;
-        return -1;
-    }
     pid_t parent = getpid();
-    pid_t pid = fork();
+    /* NOLINTBEGIN(*vfork,*Vfork,bugprone-unsafe-functions,cert-msc*) */
+    pid_t pid = vfork();
     if (pid == 0)
-        become(command, inheritance, parent, gate, exec_errno);
+        become(command, inheritance, parent, handshake, exec_errno);
+    /* NOLINTEND(*vfork,*Vfork,bugprone-unsafe-functions,cert-msc*) */
     if (pid < 0)
         *exec_errno = errno;
-    setsid();
-    close(gate[1]);
-    close(gate[0]);
+    return pid;
+}
+
+pid_t spawn(char *const *command, const struct inheritance *inheritance, atomic_int *exec_errno)
+{
+    struct handshake handshake = {eventfd(0, EFD_CLOEXEC), eventfd(0, EFD_CLOEXEC)};
+    pthread_t thread;
+    pid_t pid = -1;
+    if (handshake.born < 0 || handshake.left < 0) {
+        *exec_errno = errno;
+    } else if ((*exec_errno = pthread_create(&thread, NULL, leave_job, &handshake)) == 0) {
+        pid = start(command, inheritance, &handshake, exec_errno);
+        eventfd_write(handshake.born, 1); /* In case no child did. */
+        pthread_join(thread, NULL);
+    }
+    close(handshake.born);
+    close(handshake.left);
     return pid;
 }
