@@ -1,4 +1,4 @@
-"""Prints how long one client's acquire takes on Redis, alone and while another floods the agent."""
+"""Prints how long one client's acquire takes, alone and while another floods the agent."""
 
 import contextlib
 import multiprocessing
@@ -7,7 +7,9 @@ import time
 
 import dlock
 from agent.flood import flooding
-from harness import Agent, Redis
+from harness import Agent, Redis, ZooKeeper
+
+WARM_UP_SECONDS = 20  # For the JVM to compile.
 
 
 def time_acquires(url):
@@ -23,12 +25,17 @@ def time_acquires(url):
     return f"p50 {statistics.median(delays):.2f} ms, p99 {p99:.2f} ms, longest {max(delays):.2f} ms"
 
 
-if __name__ == "__main__":
-    with (
-        multiprocessing.Pool(1) as timer,
-        Redis() as server,
-        Agent(server.url(lease="2s")) as agent,
-    ):
-        for name, load in ("alone", contextlib.nullcontext()), ("flooded", flooding(agent)):
+def measure(name, server, timer):
+    with server, Agent(server.url(lease="10s")) as agent:
+        with flooding(agent):
+            time.sleep(WARM_UP_SECONDS)
+        time.sleep(5)  # For the flood's holds to be released.
+        for state, load in ("alone", contextlib.nullcontext()), ("flooded", flooding(agent)):
             with load:
-                print(f"{name}: {timer.apply(time_acquires, [agent.url])}")
+                print(f"{name}, {state}: {timer.apply(time_acquires, [agent.url])}", flush=True)
+
+
+if __name__ == "__main__":
+    with multiprocessing.Pool(1) as timer:
+        measure("Redis", Redis(), timer)
+        measure("ZooKeeper", ZooKeeper(java_flags=(), favoured=False), timer)
