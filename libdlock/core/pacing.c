@@ -35,7 +35,9 @@ static void on_stall(struct timer *timer);
 
 static void send_backlog(struct window *window)
 {
-    while (window->counted < PACING_WINDOW && !list_empty(&window->backlog)) {
+    bool floods = window->slots > PACING_FLOOD && window->route->engine->sessions > 1;
+    size_t width = floods ? PACING_NARROW_WINDOW : PACING_WINDOW;
+    while (window->counted < width && !list_empty(&window->backlog)) {
         struct slot *slot = container_of(list_pop(&window->backlog), struct slot, pending);
         slot->backlogged = false;
         slot->stalls = window->stalls;

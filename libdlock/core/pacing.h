@@ -7,7 +7,10 @@
 #include "core/caller.h"
 #include "core/slot.h"
 
-enum { PACING_WINDOW = 256 };
+/* A wide window suits a distant server, but all of it is ahead of another client's next request. So
+ * a client that shares the engine has the narrow one while more than PACING_FLOOD are unanswered.
+ */
+enum { PACING_WINDOW = 256, PACING_NARROW_WINDOW = 64, PACING_FLOOD = 4096 };
 
 /* Sends the slot's request or, if it is releasing, its release. One caller's go in order. */
 void pacing_send(struct slot *slot, const struct caller *caller);

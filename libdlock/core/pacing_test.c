@@ -51,12 +51,22 @@ static void a_slow_server_is_not_sent_more_and_more(void **state)
     assert_int_equal(rig.asked_count, 2 * PACING_WINDOW);
 }
 
+static void a_flood_of_thousands_gets_a_narrow_window(void **state)
+{
+    for (uint64_t id = 1; id <= PACING_FLOOD + 2 * PACING_WINDOW; id++)
+        rig_acquire(0, id, (struct order){.shared = true});
+    for (size_t i = 0; i < PACING_WINDOW; i++)
+        entry_queued(rig.asked[i].entry);
+    assert_int_equal(rig.asked_count, PACING_WINDOW + PACING_NARROW_WINDOW);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(another_client_goes_ahead_of_a_flood),
         rig_test(each_answer_lets_one_more_go_and_cancelled_ones_never_do),
         rig_test(requests_that_get_no_answer_do_not_hold_up_a_release),
+        rig_test(a_flood_of_thousands_gets_a_narrow_window),
         rig_test(a_slow_server_is_not_sent_more_and_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

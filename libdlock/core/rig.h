@@ -10,7 +10,7 @@
 #define RIG_MARGIN (RIG_LEASE / 5)
 #define RIG_VALIDITY (RIG_LEASE - RIG_MARGIN)
 
-enum { RIG_ENTRIES = 600, RIG_IDS = 600, RIG_CLIENTS = 3 };
+enum { RIG_ENTRIES = 600, RIG_IDS = 5000, RIG_CLIENTS = 3 };
 
 /* What the back end has been asked about one entry. */
 struct asked {
