@@ -32,6 +32,7 @@ def test_leaving_a_block_reports_a_loss_and_keeps_the_bodys_error(dlock_agent, d
                 hold.check()
             raise KeyError
     assert isinstance(caught.value.__context__, KeyError) and hold.lost
+    assert str(caught.value).count("was lost") == 1
     with pytest.raises(SystemExit), dlock_client.lock("a"):
         dlock_agent.lose("a")
         raise SystemExit

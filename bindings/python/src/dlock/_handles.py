@@ -112,8 +112,11 @@ class BaseHold:
             self._link.check(grant)
         return self._loss if self._released else grant.loss
 
-    def _lost_error(self) -> errors.LockLostError:
-        return errors.LockLostError(f"the lock {self.name!r} was lost: {self._cause()}")
+    def _lost_error(self, cause: str | None = None) -> errors.LockLostError:
+        cause = cause or self._cause() or ""
+        # The agent's own notice is a whole sentence.
+        subject = "" if cause.startswith("the lock ") else f"the lock {self.name!r} was lost: "
+        return errors.LockLostError(subject + cause)
 
     # Beginning
 
@@ -162,7 +165,7 @@ class BaseHold:
             if held.done and _may_reenter(asked, held):
                 self._link.check_locked(held)
                 if held.loss is not None:
-                    raise errors.LockLostError(f"the lock {self.name!r} was lost: {held.loss}")
+                    raise self._lost_error(held.loss)
                 self._grant = held
                 held.handles.add(self)
                 return True
