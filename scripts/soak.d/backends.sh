@@ -3,6 +3,7 @@
 # contract, current, ensemble and sanitizers.
 source scripts/lib.sh
 source scripts/test.d/30-zookeeper.sh
+export DLOCK_TEST_FULL=1
 
 part=${1:-all}
 [[ $part =~ ^(contract|current|ensemble|sanitizers|all)$ ]] ||

@@ -8,5 +8,5 @@ needs() {
 
 run() {
     DLOCK_TEST_BUILD=build/asan run_pytest 6 tests/contract -m 'not heavy' \
-        --backends redis,zk,redlock,table+redisson "$@"
+        --backends "redis,zk,table+redisson${DLOCK_TEST_FULL:+,redlock}" "$@"
 }

@@ -16,6 +16,6 @@ run() {
     local -A topology=([redis]=cluster [valkey]=sentinel)
     for name in redis valkey; do
         DLOCK_TEST_REDIS=$ROOT/build/servers/$name/bin/$name-server \
-            run_pytest 8 tests/contract -m 'not heavy' --backends "${topology[$name]}" "$@"
+            run_pytest 4 tests/contract -m 'not heavy' --backends "${topology[$name]}" "$@"
     done
 }

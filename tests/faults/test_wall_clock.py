@@ -10,7 +10,7 @@ import time
 import pytest
 
 from conformance.runner import Runner
-from harness import ROOT, consistently
+from harness import ROOT, consistently, sized
 
 DAY = 86_400
 LEASE = 3
@@ -34,7 +34,7 @@ class WallClock:
         assert abs(shown - time.time() - offset) < 600
 
 
-@pytest.mark.backends("redis", "zk", "redlock", "plain")
+@pytest.mark.backends("redis", "zk", *sized([], ["redlock", "plain"]))
 def test_a_stepped_wall_clock_has_no_effect(backend, start_agent, own, tmp_path, monkeypatch):
     clock, url = WallClock(tmp_path), backend.url(lease=f"{LEASE}s")
     rival = own(Runner("go")).open(start_agent(url).url)

@@ -7,7 +7,10 @@ import pytest
 from harness import sized
 from model.check import HERE, QUICK, RULES, search
 
-SLOW = sized({"failover-late", "old-entries", "FLOOR_FROM_GRACE_START"}, set())
+SLOW = sized(
+    {"failover-late", "failover-tokens", "old-entries", "three-engines", "FLOOR_FROM_GRACE_START"},
+    set(),
+)
 
 
 @pytest.mark.parametrize("name", [name for name in QUICK if name not in SLOW])

@@ -9,9 +9,11 @@ import pytest
 from kazoo.exceptions import NoNodeError
 
 import dlock
-from harness import PATIENCE, Agent, eventually
+from harness import PATIENCE, Agent, eventually, sized
 
-both = pytest.mark.backends("zk", "zk-ensemble")
+# An ensemble is three JVMs, so a quick run keeps it for the tests that harm one.
+SERVICES = sized(["zk"], ["zk", "zk-ensemble"])
+both = pytest.mark.backends(*SERVICES)
 
 
 @dataclass

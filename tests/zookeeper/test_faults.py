@@ -8,7 +8,7 @@ import pytest
 import dlock
 from harness import LEASE, PATIENCE, Ensemble, Proxy, ZooKeeper, consistently, eventually
 from harness.process import HOST, free_port
-from zookeeper.support import both, children, in_background, lock_node
+from zookeeper.support import SERVICES, both, children, in_background, lock_node
 
 
 def test_holds_and_the_queue_survive_an_election(own, start_host):
@@ -137,7 +137,7 @@ def test_a_server_that_restarts_keeps_holds_and_one_that_is_replaced_is_used(own
     assert hasty.acquire("a").valid
 
 
-@pytest.mark.backends("zk", "zk-ensemble", "curator", "kazoo")
+@pytest.mark.backends(*SERVICES, "curator", "kazoo")
 @pytest.mark.parametrize("contended", [False, True])
 def test_a_create_and_a_delete_whose_replies_are_lost_take_effect_once(
     backend, start_host, admin, contended
@@ -174,7 +174,7 @@ def test_a_create_and_a_delete_whose_replies_are_lost_take_effect_once(
     releasing.result(PATIENCE)
 
 
-@pytest.mark.backends("zk", "zk-ensemble", "curator", "kazoo")
+@pytest.mark.backends(*SERVICES, "curator", "kazoo")
 def test_a_claim_keeps_the_holders_place_ahead_of_those_who_watch_it(backend, start_host):
     name = backend.lock_name()
     holder, other = (start_host(backend.url(lease="10s")) for _ in range(2))

@@ -28,7 +28,7 @@ async def acquire_each(client, names, **options):
 
 @pytest.mark.parametrize(
     ("backend_name", "count", "padding"),
-    [("zk-ensemble", 3_000, 450), *sized([], [("zk", 50_000, 0)])],
+    sized([("zk", 3_000, 450)], [("zk", 50_000, 0), ("zk-ensemble", 3_000, 450)]),
 )
 async def test_a_host_with_more_paths_than_one_session_can_own_ends_harmlessly(
     shared, start_host, backend_name, count, padding
