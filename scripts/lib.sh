@@ -34,6 +34,7 @@ in_turn() {
             status=$? # For callers that have `set -e` off.
         fi
         [[ ! $met ]] || ((status)) || touch "$met"
+        flock -u 8 # A daemon that the command started may still have the descriptor.
     } 8>"$ROOT/build/$1.lock"
     return "$status"
 }
