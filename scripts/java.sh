@@ -16,13 +16,14 @@ need_jdk() {
 
 need_java_jar() {
     need_jdk
+    in_turn jar build_java_jar
+}
+
+build_java_jar() {
     mkdir -p build/java
-    (
-        flock 9
-        [[ -f $JAVA_JAR &&
-            -z $(find bindings/java/{pom.xml,src/main} proto/dlock -newer "$JAVA_JAR") ]] && exit
-        quietly maven -f bindings/java package -Dmaven.test.skip
-        cp bindings/java/target/dlock-client-*[0-9].jar "$JAVA_JAR.new"
-        mv "$JAVA_JAR.new" "$JAVA_JAR"
-    ) 9>build/java/lock
+    [[ -f $JAVA_JAR &&
+        -z $(find bindings/java/{pom.xml,src/main} proto/dlock -newer "$JAVA_JAR") ]] && return
+    quietly maven -f bindings/java package -Dmaven.test.skip
+    cp bindings/java/target/dlock-client-*[0-9].jar "$JAVA_JAR.new"
+    mv "$JAVA_JAR.new" "$JAVA_JAR"
 }
