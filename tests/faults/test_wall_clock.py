@@ -47,6 +47,7 @@ def test_a_stepped_wall_clock_has_no_effect(backend, start_agent, own, tmp_path,
     taken = backend.lock_name("taken")
     rival.acquire(taken).held()
 
+    outcomes = set()
     for offset in (DAY, -DAY):
         start = time.monotonic()
         waits = [runner.acquire(taken, wait=LEASE * 1000) for runner in runners.values()]
@@ -55,14 +56,14 @@ def test_a_stepped_wall_clock_has_no_effect(backend, start_agent, own, tmp_path,
         time.sleep(0.3)
         assert not any(wait.answered for wait in waits) or time.monotonic() - start >= LEASE
         consistently(lambda: all(hold.valid for hold in holds.values()), LEASE)
-        # The second if the agent's verdict comes too late.
-        assert {wait.answer()[0] for wait in waits} <= {"BUSY", "UNAVAILABLE"}
+        outcomes |= {wait.answer()[0] for wait in waits}
         for name, runner in runners.items():
             rival.acquire(name, wait=0).fails("BUSY")
             earlier = holds[name]
             earlier.release().ok()
             holds[name] = runner.acquire(name).held()
             assert holds[name].token > earlier.token
+    assert outcomes - {"UNAVAILABLE"} == {"BUSY"}  # A stalled agent's verdict comes too late.
 
     # With only its own clock to go by, a holder still learns of its loss in time.
     agent.pause()
