@@ -141,7 +141,7 @@ def test_a_full_server_keeps_holds_and_refuses_new_ones(own, connect, name):
     server = own(Redis())
     client = connect(server, "plain", lease="3s")
     hold = client.acquire(name)
-    server.client.config_set("maxmemory", 1)
+    server.run_out_of_memory()
     with pytest.raises(dlock.LimitError, match="out of memory"):
         client.acquire(f"{name}2", wait=PATIENCE)
     consistently(lambda: hold.valid, 3)
